@@ -28,17 +28,26 @@ inline std::size_t count_characters(std::string_view utf8) {
 }
 
 inline bool is_ascii(std::string_view bytes) {
-  std::uint64_t seen = 0;
-  std::uint64_t word = 0;
-  if (bytes.size() < sizeof(word)) {
-    for (const unsigned char byte : bytes) seen |= byte;
-  } else {
-    const char* last = bytes.data() + bytes.size() - sizeof(word);
-    std::memcpy(&seen, last, sizeof(word));
-    for (const char* at = bytes.data(); at < last; at += sizeof(word)) {
-      std::memcpy(&word, at, sizeof(word));
-      seen |= word;
+  using Words [[gnu::vector_size(16)]] = std::uint64_t;
+  // The last block overlaps the one before it.
+  const auto gather = [&]<typename Block>(Block all) {
+    const char* last = bytes.data() + bytes.size() - sizeof(Block);
+    std::memcpy(&all, last, sizeof(Block));
+    for (const char* at = bytes.data(); at < last; at += sizeof(Block)) {
+      Block block;
+      std::memcpy(&block, at, sizeof(Block));
+      all |= block;
     }
+    return all;
+  };
+  std::uint64_t seen = 0;
+  if (bytes.size() >= sizeof(Words)) {
+    const Words words = gather(Words{});
+    seen = words[0] | words[1];
+  } else if (bytes.size() >= sizeof(seen)) {
+    seen = gather(seen);
+  } else {
+    for (const unsigned char byte : bytes) seen |= byte;
   }
   return (seen & 0x8080808080808080) == 0;
 }

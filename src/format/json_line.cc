@@ -2,9 +2,10 @@
 
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
-#include "base/bytes.h"
+#include "base/characters.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "format/line.h"
@@ -84,26 +85,25 @@ struct JsonLineWriter::Cache {
   std::unordered_map<const Table*, Fragments> tables;
   const Fragments* last_table = nullptr;
 
-  std::string last_sound_id;  // Known to be UTF-8.
   std::optional<std::int64_t> second;
   Fragment before_micros;  // The time, as far as its point.
 
   const Fragments& fragments(const Table& table) {
-    if (last_table == nullptr || last_table->table.get() != &table) {
-      if (tables.size() > kMostCachedTables) tables.clear();
-      last_table = &tables.try_emplace(&table, table).first->second;
-    }
+    if (last_table == nullptr || last_table->table.get() != &table) look_up(table);
     return *last_table;
+  }
+
+  [[gnu::noinline]] void look_up(const Table& table) {
+    if (tables.size() > kMostCachedTables) tables.clear();
+    last_table = &tables.try_emplace(&table, table).first->second;
   }
 
   void put_tail(Line& line, const Origin* origin, std::uint64_t sequence) {
     line.put(",\"txn\":");
     if (origin == nullptr || origin->id.empty()) {
       line.put("null");
-    } else if (origin->id == last_sound_id) {
+    } else if (is_ascii(origin->id)) {
       line.put_string(origin->id);
-    } else if (is_utf8(origin->id)) {
-      line.put_string(last_sound_id = origin->id);
     } else {
       append_any_string(line.direct(), origin->id);
     }
@@ -115,17 +115,17 @@ struct JsonLineWriter::Cache {
 
   // Within one second, only the digits of the fraction change.
   void put_time(Line& line, std::int64_t micros) {
-    std::int64_t fraction = (micros % kMicrosPerSecond + kMicrosPerSecond) % kMicrosPerSecond;
+    const std::int64_t fraction = (micros % kMicrosPerSecond + kMicrosPerSecond) % kMicrosPerSecond;
     const std::int64_t whole = micros / kMicrosPerSecond - (micros % kMicrosPerSecond < 0 ? 1 : 0);
-    if (whole != second) {
-      const std::string instant = format_instant(micros);
-      before_micros = Fragment(R"(,"time":")" + instant.substr(0, instant.find('.') + 1));
-      second = whole;
-    }
-    char end[] = "000000Z\"}\n";
-    for (int i = 5; i >= 0; --i, fraction /= 10) end[i] = static_cast<char>('0' + fraction % 10);
+    if (std::exchange(second, whole) != whole) spell_second(micros);
     line.put(before_micros);
-    line.put(std::string_view(end, sizeof(end) - 1));
+    line.put_padded(fraction, 6);
+    line.put("Z\"}\n");
+  }
+
+  [[gnu::noinline]] void spell_second(std::int64_t micros) {
+    const std::string instant = format_instant(micros);
+    before_micros = Fragment(R"(,"time":")" + instant.substr(0, instant.find('.') + 1));
   }
 
   void append_event(std::string& out, std::string_view operation, const TableName& table,
@@ -149,7 +149,8 @@ JsonLineWriter::JsonLineWriter(JsonLineWriter&&) noexcept = default;
 JsonLineWriter& JsonLineWriter::operator=(JsonLineWriter&&) noexcept = default;
 JsonLineWriter::~JsonLineWriter() = default;
 
-void JsonLineWriter::append_change(std::string& out, const Change& change) {
+// With all of it inline, the place in the line stays in a register.
+[[gnu::flatten]] void JsonLineWriter::append_change(std::string& out, const Change& change) {
   const std::string_view start = opening(change.operation);
   if (start.empty()) return;
   const bool has_before =

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -40,15 +43,20 @@ template <std::size_t kSize>
 bool copy_plain_blocks(char* out, std::string_view input) {
   using Block [[gnu::vector_size(16)]] = unsigned char;
   using Halves [[gnu::vector_size(16)]] = std::uint64_t;
-  Halves special{};
+  // Flipping a bit moves the quote next to the control characters, so one minimum finds both.
+  Block least = Block{} + 0xff;
+  Halves backslashes{};
   const auto copy = [&](std::size_t at) {
     Block block = Block{} + ' ';
     std::memcpy(&block, input.data() + at, kSize);
     std::memcpy(out + at, &block, kSize);
-    special |= std::bit_cast<Halves>((block < ' ') | (block == '"') | (block == '\\'));
+    const Block flipped = block ^ 2;
+    least = flipped < least ? flipped : least;
+    backslashes |= std::bit_cast<Halves>(block == '\\');
   };
   for (std::size_t at = 0; at + kSize < input.size(); at += kSize) copy(at);
   copy(input.size() - kSize);
+  const Halves special = backslashes | std::bit_cast<Halves>(least <= ('"' ^ 2));
   return (special[0] | special[1]) == 0;
 }
 
@@ -63,7 +71,18 @@ inline bool copy_plain(char* out, std::string_view input) {
   return plain;
 }
 
-// Gathers the many small parts of a line, since each append to a string is a call and a check.
+// The eight decimal digits of a number under 100,000,000, a byte each and the first one lowest.
+// Each step halves every group at once, dividing by a multiplication.
+constexpr std::uint64_t eight_digits(std::uint64_t number) {
+  const std::uint64_t fours = number / 10'000 | number % 10'000 << 32;
+  const std::uint64_t hundreds = fours * 10'486 >> 20 & 0x7f'0000'007f;
+  const std::uint64_t pairs = hundreds | (fours - hundreds * 100) << 16;
+  const std::uint64_t tens = pairs * 103 >> 10 & 0x000f'000f'000f'000f;
+  return tens | (pairs - tens * 10) << 8;
+}
+
+// Writes the many small parts of a line into a string's spare room, since each append would be a
+// call and a check. While it lives, the string is reached only through `direct`.
 class Line {
  public:
   explicit Line(std::string& out) : out_(out) {}
@@ -73,42 +92,49 @@ class Line {
 
   // The output, up to date, for parts that are rare or large.
   std::string& direct() {
-    out_.append(buffer_, size_);
-    size_ = 0;
+    if (next_ != nullptr) set_size(out_, next_ - out_.data());
+    next_ = end_ = nullptr;
     return out_;
   }
 
   // For literals, whose size the compiler knows.
   [[gnu::always_inline]] void put(std::string_view small) {
-    std::memcpy(room(small.size()), small.data(), small.size());
-    size_ += small.size();
+    if (small.empty()) return;
+    char* start = room(small.size());
+    std::memcpy(start, small.data(), small.size());
+    next_ = start + small.size();
   }
 
   void put(const Fragment& fragment) {
     const std::string_view text = fragment.text();
-    if (text.size() > kLargestPart) [[unlikely]] {
-      direct() += text;
-      return;
-    }
     char* start = room(text.size() + Fragment::kBlock);
     for (std::size_t at = 0; at < text.size(); at += Fragment::kBlock) {
       std::memcpy(start + at, text.data() + at, Fragment::kBlock);
     }
-    size_ += text.size();
+    next_ = start + text.size();
   }
 
   template <typename Number, typename... Style>
   void put_number(Number number, Style... style) {
+    if constexpr (std::is_integral_v<Number> && sizeof(Number) <= sizeof(std::uint64_t)) {
+      if (static_cast<std::uint64_t>(number) < 100'000'000) {
+        const std::uint64_t digits = eight_digits(number);
+        return put_last(digits, 8 - std::countr_zero(digits | std::uint64_t{1} << 56) / 8);
+      }
+    }
     char* start = room(kNumberBytes);
-    size_ += std::to_chars(start, start + kNumberBytes, number, style...).ptr - start;
+    next_ = print_number(start, number, style...);
   }
 
+  // The last `count` digits, from 1 to 8, of a number under 100,000,000.
+  void put_padded(std::uint64_t number, int count) { put_last(eight_digits(number), count); }
+
   void put_string(std::string_view utf8) {
-    if (utf8.size() <= kLargestPart) {
+    if (utf8.size() <= kLongestGuess) {
       char* start = room(utf8.size() + 2);
       if (copy_plain(start + 1, utf8)) {
         start[0] = start[utf8.size() + 1] = '"';
-        size_ += utf8.size() + 2;
+        next_ = start + utf8.size() + 2;
         return;
       }
     }
@@ -117,17 +143,47 @@ class Line {
 
  private:
   static constexpr std::size_t kNumberBytes = 32;
-  static constexpr std::size_t kLargestPart = 1024;
+  // A longer string is not copied in the hope that it needs no escapes.
+  static constexpr std::size_t kLongestGuess = 1024;
 
-  char* room(std::size_t size) {
-    if (size_ + size > sizeof(buffer_)) [[unlikely]]
-      direct();
-    return buffer_ + size_;
+  // Leaves the bytes as they are.
+  static void set_size(std::string& out, std::size_t size) {
+    out.resize_and_overwrite(size, [size](char*, std::size_t) { return size; });
+  }
+
+  // Returns the spare room, of at least `size` bytes.
+  [[gnu::noinline]] static std::span<char> widen(std::string& out, const char* next,
+                                                 std::size_t size) {
+    const std::size_t used = next != nullptr ? next - out.data() : out.size();
+    set_size(out, used);
+    set_size(out, std::max(out.capacity(), used + size));
+    return std::span(out).subspan(used);
+  }
+
+  template <typename Number, typename... Style>
+  [[gnu::noinline]] static char* print_number(char* start, Number number, Style... style) {
+    return std::to_chars(start, start + kNumberBytes, number, style...).ptr;
+  }
+
+  [[gnu::always_inline]] char* room(std::size_t size) {
+    if (size > static_cast<std::size_t>(end_ - next_)) [[unlikely]] {
+      const std::span<char> spare = widen(out_, next_, size);
+      next_ = spare.data();
+      end_ = next_ + spare.size();
+    }
+    return next_;
+  }
+
+  void put_last(std::uint64_t digits, int count) {
+    const std::uint64_t printed = (digits | 0x3030'3030'3030'3030) >> 8 * (8 - count);
+    char* start = room(sizeof(printed));
+    std::memcpy(start, &printed, sizeof(printed));
+    next_ = start + count;
   }
 
   std::string& out_;
-  std::size_t size_ = 0;
-  char buffer_[4 * kLargestPart];
+  char* next_ = nullptr;  // Null while `out_` has its true size.
+  char* end_ = nullptr;
 };
 
 template <typename Number>

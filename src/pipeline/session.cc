@@ -25,6 +25,19 @@ constexpr Duration kIdleWait(100);
 constexpr Duration kBusySinkWait(2);
 constexpr Duration kReadersWait(15'000);
 
+// Rows are decoded on another core. Asking for them a little early hides the wait for its cache.
+void prefetch_upcoming(std::span<const Change> later, std::size_t count) {
+  constexpr std::size_t kAhead = 4;
+  constexpr std::size_t kMost = 8;
+  if (later.size() < kAhead + 2 * kMost) return;
+  for (const Change& change : later.subspan(kAhead, std::min(count, kMost))) {
+    __builtin_prefetch(change.before);
+    __builtin_prefetch(change.after);
+    __builtin_prefetch(change.origin);
+    __builtin_prefetch(&change + kMost);
+  }
+}
+
 // Where a session starts.
 struct Footing {
   std::unique_ptr<Position> position;
@@ -271,6 +284,7 @@ class Session {
     for (const Transaction& transaction : batch->transactions) {
       const std::span<const Change> own = changes.first(transaction.change_count);
       changes = changes.subspan(own.size());
+      prefetch_upcoming(changes, own.size());
       TRY(transaction.schema_change ? apply_schema(transaction)
                                     : apply_rows(batch, transaction, own));
       if (!inside_transaction_) TRY(end_transaction());

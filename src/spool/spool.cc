@@ -11,33 +11,24 @@
 namespace tailrace {
 namespace {
 
-using Length = std::uint32_t;
-
 constexpr std::size_t kFirstBlockSize = 16 << 10;
-constexpr std::size_t kFullBlockSize = 256 << 10;
 // A parked spool smaller than this is not worth a file descriptor.
 constexpr std::size_t kLeastToPark = 64 << 10;
 
 }  // namespace
 
-Result<std::optional<std::string_view>> Spool::Cursor::next() {
-  if (at_end()) return std::nullopt;
+Status Spool::Cursor::enter_block() {
   if (at_.offset == spool_->blocks_[at_.block].size) at_ = {at_.block + 1, 0};
   const Block& block = spool_->blocks_[at_.block];
   const char* bytes = block.bytes.get();
   if (bytes == nullptr) {
-    if (loaded_block_ != at_.block) {
-      loaded_.resize(block.size);
-      TRY(spool_->load(block, loaded_.data()));
-      loaded_block_ = at_.block;
-    }
-    bytes = loaded_.data();
+    loaded_.reset();
+    loaded_ = std::make_unique_for_overwrite<char[]>(block.size);
+    TRY(spool_->load(block, loaded_.get()));
+    bytes = loaded_.get();
   }
-  Length length = 0;
-  std::memcpy(&length, bytes + at_.offset, sizeof(length));
-  const std::string_view record(bytes + at_.offset + sizeof(length), length);
-  at_.offset += sizeof(length) + length;
-  return record;
+  unread_ = {bytes + at_.offset, block.size - at_.offset};
+  return {};
 }
 
 bool Spool::Cursor::at_end() const {
@@ -50,21 +41,6 @@ bool Spool::Cursor::at_end() const {
 Spool::~Spool() {
   for (Block& block : blocks_) resize_memory(block, 0);
   release_file();
-}
-
-Status Spool::append(std::string_view head, std::string_view body) {
-  const auto length = static_cast<Length>(head.size() + body.size());
-  const std::size_t needed = sizeof(length) + length;
-  if (blocks_.empty() || blocks_.back().size + needed > blocks_.back().capacity) [[unlikely]] {
-    TRY(open_block(needed));
-  }
-  Block& block = blocks_.back();
-  char* next = block.bytes.get() + block.size;
-  std::memcpy(next, &length, sizeof(length));
-  std::ranges::copy(body, std::ranges::copy(head, next + sizeof(length)).out);
-  block.size += needed;
-  if (needed > kFullBlockSize && budget_->memory_used_ > budget_->memory_) return spill();
-  return {};
 }
 
 Spool::Mark Spool::mark() const {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <string>
@@ -49,7 +51,18 @@ class Spool {
   class Cursor {
    public:
     // Nothing at the end. The view lasts until the next call.
-    Result<std::optional<std::string_view>> next();
+    Result<std::optional<std::string_view>> next() {
+      if (unread_.empty()) {
+        if (at_end()) return std::nullopt;
+        TRY(enter_block());
+      }
+      Length length = 0;
+      std::memcpy(&length, unread_.data(), sizeof(length));
+      const char* record = unread_.data() + sizeof(length);
+      unread_.remove_prefix(sizeof(length) + length);
+      at_.offset += sizeof(length) + length;
+      return std::string_view(record, length);
+    }
     [[nodiscard]] bool at_end() const;
     [[nodiscard]] Mark mark() const { return at_; }
 
@@ -57,10 +70,12 @@ class Spool {
     friend class Spool;
     Cursor(const Spool& spool, Mark from) : spool_(&spool), at_(from) {}
 
+    Status enter_block();
+
     const Spool* spool_;
     Mark at_;
-    std::optional<std::size_t> loaded_block_;
-    std::string loaded_;
+    std::string_view unread_;         // Of the block that has been entered.
+    std::unique_ptr<char[]> loaded_;  // That block, if it is spilled.
   };
 
   explicit Spool(SpoolBudget& budget) : budget_(&budget) {}
@@ -69,7 +84,20 @@ class Spool {
   ~Spool();
 
   // Adds one record: `head`, then `body`. Together they are under 4 GiB.
-  Status append(std::string_view head, std::string_view body);
+  Status append(std::string_view head, std::string_view body) {
+    const auto length = static_cast<Length>(head.size() + body.size());
+    const std::size_t needed = sizeof(length) + length;
+    if (blocks_.empty() || blocks_.back().size + needed > blocks_.back().capacity) [[unlikely]] {
+      TRY(open_block(needed));
+    }
+    Block& block = blocks_.back();
+    char* next = block.bytes.get() + block.size;
+    block.size += needed;
+    std::memcpy(next, &length, sizeof(length));
+    std::ranges::copy(body, std::ranges::copy(head, next + sizeof(length)).out);
+    if (needed > kFullBlockSize && budget_->memory_used_ > budget_->memory_) return spill();
+    return {};
+  }
 
   [[nodiscard]] Mark mark() const;
   // Removes the records after `mark`. Later marks are then void.
@@ -82,7 +110,10 @@ class Spool {
   [[nodiscard]] Cursor read(Mark from) const { return {*this, from}; }
 
  private:
-  // Whole records, each after its 32-bit length. Only the last block can be empty.
+  using Length = std::uint32_t;
+  static constexpr std::size_t kFullBlockSize = 256 << 10;
+
+  // Whole records, each after its length. Only the last block can be empty.
   struct Block {
     std::unique_ptr<char[]> bytes;  // Null once spilled.
     std::size_t size = 0;

@@ -39,19 +39,32 @@ void append_number(std::string& out, char separator, std::uint64_t number) {
   out.append(digits.data(), std::to_chars(digits.data() + 1, digits.end(), number).ptr);
 }
 
-void append_id(std::string& out, const LogTransaction& transaction) {
-  if (transaction.gtid) {
-    transaction.gtid->source.append_to(out);
-    append_number(out, ':', transaction.gtid->number);
-  } else if (transaction.maria_gtid) {
-    out += std::to_string(transaction.maria_gtid->domain);
-    append_number(out, '-', transaction.maria_gtid->server);
-    append_number(out, '-', transaction.maria_gtid->sequence);
-  } else {
-    out += transaction.file;
-    append_number(out, ':', transaction.start);
+// Spells transactions' ids. Most share their GTID's source with the one before.
+class IdWriter {
+ public:
+  void write(std::string& out, const LogTransaction& transaction) {
+    if (transaction.gtid) {
+      if (spelt_source_.empty() || source_ != transaction.gtid->source) {
+        source_ = transaction.gtid->source;
+        spelt_source_.clear();
+        source_.append_to(spelt_source_);
+      }
+      out = spelt_source_;
+      append_number(out, ':', transaction.gtid->number);
+    } else if (transaction.maria_gtid) {
+      out = std::to_string(transaction.maria_gtid->domain);
+      append_number(out, '-', transaction.maria_gtid->server);
+      append_number(out, '-', transaction.maria_gtid->sequence);
+    } else {
+      out = transaction.file;
+      append_number(out, ':', transaction.start);
+    }
   }
-}
+
+ private:
+  GtidSource source_;
+  std::string spelt_source_;
+};
 
 }  // namespace
 
@@ -77,12 +90,12 @@ class Assembler::Machine {
 
   void feed(std::string_view event);
   void fail_at(std::string_view file, std::uint64_t offset, Error error);
-  Status accept(std::string_view event);
-  Status accept_format(std::string_view event, const EventHeader& header);
+  [[gnu::always_inline]] inline Status accept(std::string_view event);
+  Status accept_format(std::string_view event);
   Status accept_rotate(const CheckedEvent& event);
   Status accept_heartbeat(const CheckedEvent& event);
   Status accept_payload(const CheckedEvent& payload);
-  Status accept_part(const CheckedEvent& event);
+  [[gnu::always_inline]] inline Status accept_part(const CheckedEvent& event);
   Status accept_unreadable(const CheckedEvent& event);
   Status accept_gtid(const CheckedEvent& event);
   Status accept_query(const CheckedEvent& event);
@@ -116,6 +129,7 @@ class Assembler::Machine {
   LogTransaction transaction_;
   bool standalone_ = false;
   bool has_no_effect_ = false;
+  IdWriter id_writer_;
   std::string id_;
   std::string place_;
   std::string last_good_id_;
@@ -154,16 +168,17 @@ void Assembler::Machine::fail_at(std::string_view file, std::uint64_t offset, Er
 }
 
 Status Assembler::Machine::accept(std::string_view event) {
-  const std::optional<EventHeader> header = read_event_header(event);
-  if (!header || header->size != event.size() || event.size() > kMaxEventSize) {
+  if (event.size() < kEventHeaderSize || event.size() > kMaxEventSize ||
+      header_of(event).size != event.size()) {
     return damage("an event's size is wrong");
   }
-  if (header->type == EventType::kFormatDescription) return accept_format(event, *header);
+  const EventHeader header = header_of(event);
+  if (header.type == EventType::kFormatDescription) return accept_format(event);
 
-  const bool heartbeat = is_heartbeat(header->type);
+  const bool heartbeat = is_heartbeat(header.type);
   if (!format_) {
     // A stream opens with a rotate event, before it has said whether it has checksums.
-    if (from_files_ || (header->type != EventType::kRotate && !heartbeat)) {
+    if (from_files_ || (header.type != EventType::kRotate && !heartbeat)) {
       return damage("the log does not start with a format description");
     }
     if (has_valid_checksum(event)) event.remove_suffix(kChecksumSize);
@@ -173,31 +188,31 @@ Status Assembler::Machine::accept(std::string_view event) {
   }
 
   if (from_files_) {
-    offset_ += header->size;
-  } else if (!heartbeat && header->type != EventType::kRotate) {
-    offset_ = offset_after(offset_, *header);
-    if (offset_ >= event_offset_ + header->size) event_offset_ = offset_ - header->size;
+    offset_ += header.size;
+  } else if (!heartbeat && header.type != EventType::kRotate) {
+    offset_ = offset_after(offset_, header);
+    if (offset_ >= event_offset_ + header.size) event_offset_ = offset_ - header.size;
   }
-  const CheckedEvent checked{*header, event.substr(kEventHeaderSize), event_offset_};
+  const CheckedEvent checked{event, event_offset_};
   if (heartbeat) return accept_heartbeat(checked);
-  if (header->type == EventType::kRotate) return accept_rotate(checked);
-  if (header->type == EventType::kTransactionPayload) return accept_payload(checked);
+  if (header.type == EventType::kRotate) return accept_rotate(checked);
+  if (header.type == EventType::kTransactionPayload) return accept_payload(checked);
   return accept_part(checked);
 }
 
-Status Assembler::Machine::accept_format(std::string_view event, const EventHeader& header) {
+Status Assembler::Machine::accept_format(std::string_view event) {
   format_ = TRY(parse_format_description(event));
   if (std::exchange(awaiting_restart_, false) && !format_->after_restart) {
     return damage("the file before this one ends inside a transaction");
   }
-  offset_ = from_files_ ? offset_ + header.size : offset_after(offset_, header);
+  offset_ = from_files_ ? offset_ + event.size() : offset_after(offset_, header_of(event));
   // The same table map can mean something else to another server.
   builder_.forget_tables();
   return report_progress();
 }
 
 Status Assembler::Machine::accept_rotate(const CheckedEvent& event) {
-  const std::optional<LogOffset> next = parse_rotate(event.body);
+  const std::optional<LogOffset> next = parse_rotate(event.body());
   if (!next) return damage("a rotate event is malformed");
   if (from_files_) return {};
   if (phase_ != Phase::kBetween) {
@@ -215,8 +230,8 @@ Status Assembler::Machine::accept_rotate(const CheckedEvent& event) {
 
 Status Assembler::Machine::accept_heartbeat(const CheckedEvent& event) {
   std::optional<LogOffset> end =
-      LogOffset{event.body, offset_at_heartbeat(offset_, event.header.end_position)};
-  if (event.header.type == EventType::kHeartbeatV2) end = parse_heartbeat_v2(event.body);
+      LogOffset{event.body(), offset_at_heartbeat(offset_, event.header().end_position)};
+  if (event.type() == EventType::kHeartbeatV2) end = parse_heartbeat_v2(event.body());
   if (!end) return damage("a heartbeat is malformed");
   if (from_files_ || end->file != file_ || end->offset <= offset_) return {};
   offset_ = end->offset;
@@ -225,10 +240,10 @@ Status Assembler::Machine::accept_heartbeat(const CheckedEvent& event) {
 
 Status Assembler::Machine::accept_payload(const CheckedEvent& payload) {
   if (phase_ != Phase::kAnnounced) return damage("a compressed transaction has no GTID event");
-  TRY(payload_.open(payload.body));
+  TRY(payload_.open(payload.body()));
   while (const std::optional<std::string_view> event = TRY(payload_.next())) {
     if (phase_ == Phase::kEnded) return damage("a compressed transaction goes on after its commit");
-    TRY(accept_part({*read_event_header(*event), event->substr(kEventHeaderSize), payload.offset}));
+    TRY(accept_part({*event, payload.offset}));
   }
   if (phase_ != Phase::kEnded) return damage("a compressed transaction has no commit");
   return {};
@@ -236,7 +251,7 @@ Status Assembler::Machine::accept_payload(const CheckedEvent& payload) {
 
 Status Assembler::Machine::accept_part(const CheckedEvent& event) {
   using enum EventType;
-  const EventType type = event.header.type;
+  const EventType type = event.type();
   if (holds_rows(type)) {
     if (phase_ != Phase::kOpen) return damage("there are rows outside any transaction");
     return events_->add_rows(event);
@@ -255,7 +270,7 @@ Status Assembler::Machine::accept_part(const CheckedEvent& event) {
     case kXid:
       return end(event, Kind::kCommit);
     case kXaPrepare: {
-      std::optional<XaPrepareEvent> prepare = parse_xa_prepare(event.body);
+      std::optional<XaPrepareEvent> prepare = parse_xa_prepare(event.body());
       if (!prepare) return damage("an XA prepare event is malformed");
       if (!prepare->one_phase) transaction_.xid = std::move(prepare->xid);
       return end(event, prepare->one_phase ? Kind::kCommit : Kind::kXaPrepare);
@@ -284,14 +299,14 @@ Status Assembler::Machine::accept_part(const CheckedEvent& event) {
 }
 
 Status Assembler::Machine::accept_unreadable(const CheckedEvent& event) {
-  const EventType type = event.header.type;
+  const EventType type = event.type();
   if (type == EventType::kIncident) {
     return fail(ErrorKind::kGap,
                 "the server logged an incident, which means that it could not log some changes",
                 from_files_ ? "Go on from the next transaction with --start-position." : "");
   }
   // MariaDB marks the start of encryption as ignorable in a stream, which it has decrypted.
-  if ((event.header.flags & EventHeader::kIgnorable) != 0) return report_progress();
+  if ((event.header().flags & EventHeader::kIgnorable) != 0) return report_progress();
   if (type == EventType::kStartEncryption) {
     return fail(ErrorKind::kConfig, "the rest of the log is encrypted",
                 "Fetch a plain copy with `mariadb-binlog --read-from-remote-server --raw`.");
@@ -306,15 +321,16 @@ Status Assembler::Machine::accept_unreadable(const CheckedEvent& event) {
 
 Status Assembler::Machine::accept_gtid(const CheckedEvent& event) {
   if (phase_ != Phase::kBetween) return damage("a transaction starts inside another");
-  if (event.header.type == EventType::kMariaGtid) {
-    const std::optional<MariaGtidEvent> parsed = parse_maria_gtid_event(event.header, event.body);
+  if (event.type() == EventType::kMariaGtid) {
+    const std::optional<MariaGtidEvent> parsed =
+        parse_maria_gtid_event(event.header(), event.body());
     if (!parsed) return damage("a GTID event is malformed");
     begin(event, parsed->standalone ? Phase::kAnnounced : Phase::kOpen);
     transaction_.maria_gtid = parsed->gtid;
     has_no_effect_ = parsed->has_no_effect;
     return {};
   }
-  std::optional<GtidEvent> parsed = parse_gtid_event(event.header.type, event.body);
+  std::optional<GtidEvent> parsed = parse_gtid_event(event.type(), event.body());
   if (!parsed) return damage("a GTID event is malformed");
   begin(event, Phase::kAnnounced);
   transaction_.gtid = std::move(parsed->gtid);
@@ -323,11 +339,10 @@ Status Assembler::Machine::accept_gtid(const CheckedEvent& event) {
 }
 
 Status Assembler::Machine::accept_query(const CheckedEvent& event) {
-  const std::optional<QueryEvent> parsed = parse_query_event(event.header.type, event.body);
+  const std::optional<QueryEvent> parsed = parse_query_event(event.type(), event.body());
   if (!parsed) return damage("a query event is malformed");
   std::string_view query = parsed->query;
-  if (event.header.type == EventType::kCompressedQuery)
-    query = TRY(inflate_query(query, inflated_));
+  if (event.type() == EventType::kCompressedQuery) query = TRY(inflate_query(query, inflated_));
   const Control control = classify_control(query);
   if (control.kind == Control::Kind::kNone) return accept_statement(event);
   if (phase_ == Phase::kOpen) return accept_control(event, control);
@@ -394,7 +409,7 @@ Status Assembler::Machine::end(const CheckedEvent& event, Kind kind) {
   transaction_.kind = kind;
   transaction_.file = file_;
   transaction_.end = offset_;
-  if (transaction_.time == 0) transaction_.time = std::int64_t{event.header.seconds} * 1'000'000;
+  if (transaction_.time == 0) transaction_.time = std::int64_t{event.header().seconds} * 1'000'000;
   return {};
 }
 
@@ -416,8 +431,7 @@ Status Assembler::Machine::report_progress() {
 
 Status Assembler::Machine::commit() {
   phase_ = Phase::kBetween;
-  id_.clear();
-  append_id(id_, transaction_);
+  id_writer_.write(id_, transaction_);
   const bool replayed = handler_->already_committed(transaction_);
   const Kind kind = transaction_.kind;
   if (kind == Kind::kXaPrepare) {

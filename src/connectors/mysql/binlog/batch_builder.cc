@@ -39,6 +39,7 @@ Status BatchBuilder::add(const Committed& transaction) {
   transaction_ = transaction;
   if (transaction.events == nullptr) {
     batch_->transactions.push_back({.origin = copy_origin(transaction.origin.place)});
+    full_ = size() >= options_->batch_bytes;
     return {};
   }
   if (tables_.size() > kMaxCachedTables) forget_tables();
@@ -60,11 +61,12 @@ Status BatchBuilder::resume() {
     batch_->transactions.resize(transactions);
     cursor_.reset();
   }
+  full_ = !empty() && size() >= options_->batch_bytes;
   return decoded;
 }
 
 BatchPtr BatchBuilder::take() {
-  const bool busy = full();
+  const bool busy = std::exchange(full_, false);
   BatchPtr taken = std::exchange(batch_, std::make_shared<Batch>());
   if (busy) {
     // The next is likely to be much the same.
@@ -81,11 +83,6 @@ void BatchBuilder::forget_tables() {
   statement_tables_.clear();
   recent_tables_ = {};
   tables_.clear();
-}
-
-std::size_t BatchBuilder::size() const {
-  return batch_->arena.bytes() + batch_->changes.size() * sizeof(Change) +
-         batch_->transactions.size() * sizeof(Transaction) + statement_bytes_;
 }
 
 const Origin* BatchBuilder::copy_origin(std::string_view place) {
@@ -130,8 +127,8 @@ Status BatchBuilder::decode_piece() {
 
 Status BatchBuilder::decode_event(const CheckedEvent& event) {
   event_offset_ = event.offset;
-  if (event.header.type == EventType::kTableMap) return map_table(event.body);
-  if (const auto format = rows_format(static_cast<std::uint8_t>(event.header.type))) {
+  if (event.type() == EventType::kTableMap) return map_table(event.body());
+  if (const auto format = rows_format(static_cast<std::uint8_t>(event.type()))) {
     return decode_rows(event, *format);
   }
   return judge_statement(event);
@@ -143,7 +140,7 @@ Status BatchBuilder::resolve_remaining_tables() {
   while (const std::optional<std::string_view> record = TRY(ahead.next())) {
     const CheckedEvent event = OpenTransaction::read_record(*record);
     event_offset_ = event.offset;
-    if (event.header.type == EventType::kTableMap) TRY(find_table(event.body, ahead.mark()));
+    if (event.type() == EventType::kTableMap) TRY(find_table(event.body(), ahead.mark()));
   }
   return {};
 }
@@ -152,14 +149,19 @@ Status BatchBuilder::map_table(std::string_view body) {
   if (std::exchange(statement_ended_, false)) statement_tables_.clear();
   MappedTable* table = TRY(find_table(body, cursor_->mark()));
   const std::uint64_t id = read_rows_header(body)->table_id;
-  std::erase_if(statement_tables_, [&](const auto& entry) { return entry.first == id; });
+  if (!statement_tables_.empty())
+    std::erase_if(statement_tables_, [&](const auto& entry) { return entry.first == id; });
   statement_tables_.emplace_back(id, table);
   return {};
 }
 
 Result<BatchBuilder::MappedTable*> BatchBuilder::find_table(std::string_view body,
                                                             Spool::Mark rest) {
-  MappedTable* table = TRY(resolve_table(body));
+  if (body.size() <= kRowsHeaderSize) return fail(ErrorKind::kGap, "a table map is too short");
+  auto* recent = recent_tables_[static_cast<unsigned char>(body.front())];
+  MappedTable* table = recent != nullptr && recent->first == body.substr(kRowsHeaderSize)
+                           ? &recent->second
+                           : TRY(resolve_table(body));
   if (table->screened_in && table->screened_in != transaction_number_) [[unlikely]] {
     TRY(screen_rows(*table, body, rest));
   }
@@ -167,14 +169,9 @@ Result<BatchBuilder::MappedTable*> BatchBuilder::find_table(std::string_view bod
 }
 
 Result<BatchBuilder::MappedTable*> BatchBuilder::resolve_table(std::string_view body) {
-  if (body.size() <= kRowsHeaderSize) return fail(ErrorKind::kGap, "a table map is too short");
   const std::string_view layout = body.substr(kRowsHeaderSize);
-  auto*& recent = recent_tables_[static_cast<unsigned char>(body.front())];
-  if (recent != nullptr && recent->first == layout) [[likely]] {
-    return &recent->second;
-  }
   if (const auto found = tables_.find(layout); found != tables_.end()) {
-    recent = &*found;
+    recent_tables_[static_cast<unsigned char>(body.front())] = &*found;
     return &found->second;
   }
 
@@ -199,13 +196,13 @@ Status BatchBuilder::screen_rows(MappedTable& table, std::string_view map, Spool
   Spool::Cursor ahead = transaction_.events->spool().read(rest);
   while (const std::optional<std::string_view> record = TRY(ahead.next())) {
     const CheckedEvent event = OpenTransaction::read_record(*record);
-    const std::optional<RowsHeader> header = read_rows_header(event.body);
+    const std::optional<RowsHeader> header = read_rows_header(event.body());
     if (!header) continue;
-    if (event.header.type == EventType::kTableMap &&
-        event.body.substr(kRowsHeaderSize) == map.substr(kRowsHeaderSize)) {
+    if (event.type() == EventType::kTableMap &&
+        event.body().substr(kRowsHeaderSize) == map.substr(kRowsHeaderSize)) {
       id = header->table_id;
     }
-    const auto format = rows_format(static_cast<std::uint8_t>(event.header.type));
+    const auto format = rows_format(static_cast<std::uint8_t>(event.type()));
     if (!format || header->table_id != id) continue;
     Batch rows;
     TRY(decode_into(rows, *table.decoder, event, *format));
@@ -220,8 +217,8 @@ Status BatchBuilder::screen_rows(MappedTable& table, std::string_view map, Spool
 
 Result<std::size_t> BatchBuilder::decode_into(Batch& batch, const RowDecoder& decoder,
                                               const CheckedEvent& event, RowsFormat format) {
-  std::string_view body = event.body;
-  if (event.header.type >= EventType::kCompressedWriteRowsV1) {
+  std::string_view body = event.body();
+  if (event.type() >= EventType::kCompressedWriteRowsV1) {
     body = TRY(inflate_rows(body, format, inflated_));
   }
   return suspect_damage(decoder.decode(body, format, origin_, sequence_, batch),
@@ -229,7 +226,7 @@ Result<std::size_t> BatchBuilder::decode_into(Batch& batch, const RowDecoder& de
 }
 
 Status BatchBuilder::decode_rows(const CheckedEvent& event, RowsFormat format) {
-  const std::optional<RowsHeader> header = read_rows_header(event.body);
+  const std::optional<RowsHeader> header = read_rows_header(event.body());
   if (!header) return fail(ErrorKind::kGap, "a rows event is too short");
   statement_ended_ = header->ends_statement();
   const auto found = std::ranges::find_if(
@@ -249,12 +246,12 @@ Status BatchBuilder::decode_rows(const CheckedEvent& event, RowsFormat format) {
 }
 
 Status BatchBuilder::judge_statement(const CheckedEvent& event) {
-  std::optional<QueryEvent> query = parse_query_event(event.header.type, event.body);
-  if (query && event.header.type == EventType::kCompressedQuery) {
+  std::optional<QueryEvent> query = parse_query_event(event.type(), event.body());
+  if (query && event.type() == EventType::kCompressedQuery) {
     query->query = TRY(inflate_query(query->query, inflated_));
   }
   std::optional<LogStatement> statement;
-  if (query) statement = describe_statement(event.header, *query, *transaction_.format);
+  if (query) statement = describe_statement(event.header(), *query, *transaction_.format);
   if (!statement) return fail(ErrorKind::kGap, "a query event is malformed");
   statement->standalone = transaction_.standalone;
   statement->rolled_back = event.rolled_back;

@@ -39,7 +39,7 @@ class BatchBuilder {
   [[nodiscard]] bool is_delivering() const { return cursor_.has_value(); }
 
   [[nodiscard]] bool empty() const { return batch_->transactions.empty(); }
-  [[nodiscard]] bool full() const { return !empty() && size() >= options_->batch_bytes; }
+  [[nodiscard]] bool full() const { return full_; }
   BatchPtr take();
 
   void forget_tables();
@@ -59,22 +59,30 @@ class BatchBuilder {
     }
   };
 
-  [[nodiscard]] std::size_t size() const;
+  [[nodiscard]] std::size_t size() const {
+    return batch_->arena.bytes() + batch_->changes.size() * sizeof(Change) +
+           batch_->transactions.size() * sizeof(Transaction) + statement_bytes_;
+  }
   const Origin* copy_origin(std::string_view place);
   void add_ahead(std::shared_ptr<const SchemaChange> change);
   void end_piece(const Origin* origin, bool complete);
 
-  Status decode_piece();
-  Status decode_event(const CheckedEvent& event);
-  Status resolve_remaining_tables();
-  Status map_table(std::string_view body);
+  // These run for every event, and are inline since a call costs as much as most of them do.
+  [[gnu::always_inline]] inline Status decode_event(const CheckedEvent& event);
+  [[gnu::always_inline]] inline Status map_table(std::string_view body);
   // `rest` is just after the table map in its transaction.
-  Result<MappedTable*> find_table(std::string_view body, Spool::Mark rest);
+  [[gnu::always_inline]] inline Result<MappedTable*> find_table(std::string_view body,
+                                                                Spool::Mark rest);
+  [[gnu::always_inline]] inline Status decode_rows(const CheckedEvent& event, RowsFormat format);
+  [[gnu::always_inline]] inline Result<std::size_t> decode_into(Batch& batch,
+                                                                const RowDecoder& decoder,
+                                                                const CheckedEvent& event,
+                                                                RowsFormat format);
+
+  Status decode_piece();
+  Status resolve_remaining_tables();
   Result<MappedTable*> resolve_table(std::string_view body);
   Status screen_rows(MappedTable& table, std::string_view map, Spool::Mark rest);
-  Result<std::size_t> decode_into(Batch& batch, const RowDecoder& decoder,
-                                  const CheckedEvent& event, RowsFormat format);
-  Status decode_rows(const CheckedEvent& event, RowsFormat format);
   Status judge_statement(const CheckedEvent& event);
 
   LogHandler* handler_;
@@ -82,6 +90,7 @@ class BatchBuilder {
 
   BatchPtr batch_;
   std::uint64_t batch_number_ = 1;
+  bool full_ = false;
   std::size_t statement_bytes_ = 0;  // Held by the batch outside its arena.
 
   Committed transaction_;

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "connectors/mysql/binlog/event.h"
+#include "connectors/mysql/values/packed.h"
 
 namespace tailrace::mysql {
 namespace {
@@ -58,10 +59,10 @@ Status PayloadReader::open(std::string_view body) {
   ByteReader reader(body);
   std::uint64_t size = 0;
   std::uint64_t algorithm = kZstd;
-  for (std::uint64_t field = 0; (field = read_length_encoded(reader)) != kEndOfFields;) {
-    ByteReader value(reader.take(read_length_encoded(reader)));
-    if (field == kSizeField) size = read_length_encoded(value);
-    if (field == kAlgorithmField) algorithm = read_length_encoded(value);
+  for (std::uint64_t field = 0; (field = read_packed(reader)) != kEndOfFields;) {
+    ByteReader value(reader.take(read_packed(reader)));
+    if (field == kSizeField) size = read_packed(value);
+    if (field == kAlgorithmField) algorithm = read_packed(value);
   }
   if (!reader.ok() || size != reader.rest().size()) {
     return fail(ErrorKind::kGap, "a compressed transaction has a malformed header");
@@ -130,7 +131,7 @@ Result<std::string_view> inflate_rows(std::string_view body, RowsFormat format,
   ByteReader reader(body);
   reader.take(kRowsHeaderSize);
   if (format.version2) reader.take(std::size_t{reader.u16()} - 2);
-  const std::uint64_t bitmap_size = (read_length_encoded(reader) + 7) / 8;
+  const std::uint64_t bitmap_size = (read_packed(reader) + 7) / 8;
   reader.take(bitmap_size);
   if (format.operation == Operation::kUpdate) reader.take(bitmap_size);
   return inflate_after(body.substr(0, body.size() - reader.rest().size()), reader.rest(), buffer);

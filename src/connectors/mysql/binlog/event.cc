@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include "base/text.h"
+#include "connectors/mysql/values/packed.h"
 
 namespace tailrace::mysql {
 namespace {
@@ -31,13 +32,6 @@ bool has_valid_format_checksum(std::string_view event) {
 }
 
 }  // namespace
-
-std::uint64_t read_length_encoded(ByteReader& reader) {
-  const std::uint8_t first = reader.u8();
-  if (first < 251) return first;
-  if (first == 251 || first == 255) reader.fail();
-  return reader.little_endian(first == 252 ? 2 : first == 253 ? 3 : 8);
-}
 
 bool has_valid_checksum(std::string_view event) {
   if (event.size() < kEventHeaderSize + kChecksumSize) return false;
@@ -109,11 +103,11 @@ std::optional<LogOffset> parse_heartbeat_v2(std::string_view body) {
   ByteReader reader(body);
   LogOffset place;
   while (!reader.empty()) {
-    const std::uint64_t field = read_length_encoded(reader);
+    const std::uint64_t field = read_packed(reader);
     if (field == kEnd) break;
-    ByteReader value(reader.take(read_length_encoded(reader)));
+    ByteReader value(reader.take(read_packed(reader)));
     if (field == kFile) place.file = value.rest();
-    if (field == kOffset) place.offset = read_length_encoded(value);
+    if (field == kOffset) place.offset = read_packed(value);
     if (!value.ok()) reader.fail();
   }
   return reader.ok() ? std::optional(place) : std::nullopt;

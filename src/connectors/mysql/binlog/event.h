@@ -94,9 +94,8 @@ struct EventHeader {
   std::uint16_t flags = 0;
 };
 
-// Nothing if there are too few bytes.
-inline std::optional<EventHeader> read_event_header(std::string_view bytes) {
-  if (bytes.size() < kEventHeaderSize) return std::nullopt;
+// For bytes that are known to hold a header.
+inline EventHeader header_of(std::string_view bytes) {
   EventHeader header;
   std::memcpy(&header.seconds, bytes.data(), 4);
   std::memcpy(&header.type, bytes.data() + 4, 1);
@@ -107,8 +106,11 @@ inline std::optional<EventHeader> read_event_header(std::string_view bytes) {
   return header;
 }
 
-// The length-encoded integer of MySQL's protocol.
-std::uint64_t read_length_encoded(ByteReader& reader);
+// Nothing if there are too few bytes.
+inline std::optional<EventHeader> read_event_header(std::string_view bytes) {
+  if (bytes.size() < kEventHeaderSize) return std::nullopt;
+  return header_of(bytes);
+}
 
 // Whether the last four bytes of a whole event are the CRC-32 of the rest.
 bool has_valid_checksum(std::string_view event);

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "base/text.h"
+#include "connectors/mysql/values/packed.h"
 
 namespace tailrace::mysql {
 namespace {
@@ -32,7 +33,7 @@ std::optional<GtidEvent> parse_plain_gtid(bool anonymous, std::string_view body)
   const std::uint64_t immediate = reader.little_endian(7);
   const std::uint64_t original = immediate > kTimeMask ? reader.little_endian(7) : 0;
   event.time = static_cast<std::int64_t>((original != 0 ? original : immediate) & kTimeMask);
-  event.length = read_length_encoded(reader);
+  event.length = read_packed(reader);
   return event;
 }
 

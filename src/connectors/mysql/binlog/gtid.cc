@@ -33,7 +33,8 @@ void append_uuid(std::string& out, const Uuid& uuid) {
 
 Uuid read_uuid(ByteReader& reader) {
   Uuid uuid{};
-  std::ranges::copy(reader.take(uuid.size()), uuid.begin());
+  const std::string_view bytes = reader.take(uuid.size());
+  if (reader.ok()) std::memcpy(uuid.data(), bytes.data(), uuid.size());
   return uuid;
 }
 
@@ -120,7 +121,7 @@ std::optional<Gtid> Gtid::from_packed(std::string_view packed) {
   Gtid gtid;
   gtid.source.uuid = read_uuid(reader);
   gtid.number = reader.u64();
-  gtid.source.tag = reader.rest();
+  if (!reader.empty()) gtid.source.tag = reader.rest();
   if (!reader.ok() || !is_valid({gtid.number, gtid.number})) return std::nullopt;
   return gtid;
 }

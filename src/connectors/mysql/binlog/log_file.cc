@@ -39,22 +39,22 @@ Result<LogFile> LogFile::open(const std::string& path) {
 Result<LogFile::Item> LogFile::next() {
   using enum Item::Kind;
   if (unread().size() < kEventHeaderSize) TRY(fill(kEventHeaderSize));
-  const std::optional<EventHeader> header = read_event_header(unread());
-  if (!header) return Item{unread().empty() ? kEnd : kTornTail};
-  if (header->size < kEventHeaderSize || header->size > kMaxEventSize) return Item{kBadSize};
+  if (unread().size() < kEventHeaderSize) return Item{unread().empty() ? kEnd : kTornTail};
+  const EventHeader header = header_of(unread());
+  if (header.size < kEventHeaderSize || header.size > kMaxEventSize) return Item{kBadSize};
 
   const bool position_holds =
-      header->end_position == 0 || header->end_position == ((offset_ + header->size) & 0xffff'ffff);
-  if (unread().size() < header->size) {
-    TRY(fill(header->size));
+      header.end_position == 0 || header.end_position == ((offset_ + header.size) & 0xffff'ffff);
+  if (unread().size() < header.size) {
+    TRY(fill(header.size));
     // The position tells a size that damage has raised from an event that is half written.
-    if (unread().size() < header->size) {
+    if (unread().size() < header.size) {
       return Item{positions_hold_ && !position_holds ? kBadSize : kTornTail};
     }
   }
-  if (header->end_position != 0) positions_hold_ = position_holds;
-  const std::string_view event = unread().substr(0, header->size);
-  consume(header->size);
+  if (header.end_position != 0) positions_hold_ = position_holds;
+  const std::string_view event = unread().substr(0, header.size);
+  consume(header.size);
   return Result<Item>(std::in_place, kEvent, event);
 }
 

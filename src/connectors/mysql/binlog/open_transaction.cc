@@ -1,33 +1,22 @@
 #include "connectors/mysql/binlog/open_transaction.h"
 
-#include <cstring>
-
 namespace tailrace::mysql {
 namespace {
-
-// A record is the struct, then the event's body. It never outlives the process, so has no version.
-Status append_record(Spool& spool, const CheckedEvent& event) {
-  return spool.append({reinterpret_cast<const char*>(&event), sizeof(event)}, event.body);
-}
 
 bool is_statement(EventType type) {
   return type == EventType::kQuery || type == EventType::kCompressedQuery ||
          type == EventType::kExecuteLoadQuery;
 }
 
-Status copy_statements_as_rolled_back(Spool::Cursor cursor, Spool& destination) {
-  while (const std::optional<std::string_view> record = TRY(cursor.next())) {
-    CheckedEvent event = OpenTransaction::read_record(*record);
-    event.rolled_back = true;
-    if (is_statement(event.header.type)) TRY(append_record(destination, event));
-  }
-  return {};
-}
-
 }  // namespace
 
-Status OpenTransaction::add_rows(const CheckedEvent& event) {
-  return append_record(spool_, event);
+Status OpenTransaction::copy_statements_as_rolled_back(Spool::Cursor cursor, Spool& destination) {
+  while (const std::optional<std::string_view> record = TRY(cursor.next())) {
+    CheckedEvent event = read_record(*record);
+    event.rolled_back = true;
+    if (is_statement(event.type())) TRY(append_record(destination, event));
+  }
+  return {};
 }
 
 Status OpenTransaction::add_statement(const CheckedEvent& event) {
@@ -72,13 +61,6 @@ Status OpenTransaction::park(std::string_view file) {
   file_ = file;
   savepoints_ = std::vector<Savepoint>();
   return spool_.park();
-}
-
-CheckedEvent OpenTransaction::read_record(std::string_view record) {
-  CheckedEvent event;
-  std::memcpy(&event, record.data(), sizeof(event));
-  event.body = record.substr(sizeof(event));
-  return event;
 }
 
 }  // namespace tailrace::mysql

@@ -461,17 +461,23 @@ Status Connection::send_command(std::uint8_t command, std::string_view payload) 
 
 Result<std::string_view> Connection::read_packet() {
   TRY(handle_->enter());
-  Result<std::string_view> packet = handle_->packets.next();
-  if (!packet) [[unlikely]] {
-    handle_->broken = true;
-    handle_->error_number = CR_SERVER_LOST;
-  } else if (packet->starts_with('\xff')) [[unlikely]] {
+  std::string_view packet = handle_->packets.take_arrived();
+  if (packet.empty()) [[unlikely]] {
+    Result<std::string_view> awaited = handle_->packets.next();
+    if (!awaited) {
+      handle_->broken = true;
+      handle_->error_number = CR_SERVER_LOST;
+      return awaited;
+    }
+    packet = *awaited;
+  }
+  if (packet.starts_with('\xff')) [[unlikely]] {
     constexpr std::size_t kStateSize = 6;
-    ByteReader error(packet->substr(1));
+    ByteReader error(packet.substr(1));
     handle_->broken = true;
     handle_->error_number = error.u16();
     if (error.rest().starts_with('#')) error.take(kStateSize);
-    packet = std::unexpected(
+    return std::unexpected(
         classify_server_error(handle_->error_number, error.rest(), /*logged_in=*/true));
   }
   return packet;

@@ -21,13 +21,13 @@ constexpr std::size_t kReadAhead = 128 << 10;
 
 }  // namespace
 
-Result<std::string_view> PacketReader::next() {
+std::string_view PacketReader::take_arrived() {
   const std::size_t unread = end_ - begin_;
-  if (unread < kHeaderSize) return receive_next();
+  if (unread < kHeaderSize) return {};
   const std::size_t size = size_at(0);
-  if (size == kFullPart || unread < kHeaderSize + size) return receive_next();
+  if (size == 0 || size == kFullPart || unread < kHeaderSize + size) return {};
   begin_ += kHeaderSize + size;
-  return Result<std::string_view>(std::in_place, buffer_.get() + begin_ - size, size);
+  return {buffer_.get() + begin_ - size, size};
 }
 
 std::size_t PacketReader::size_at(std::size_t offset) const {
@@ -36,7 +36,7 @@ std::size_t PacketReader::size_at(std::size_t offset) const {
   return header & kFullPart;
 }
 
-Result<std::string_view> PacketReader::receive_next() {
+Result<std::string_view> PacketReader::next() {
   TRY(fill(kHeaderSize));
   std::size_t part = size_at(0);
   std::size_t whole = kHeaderSize + part;

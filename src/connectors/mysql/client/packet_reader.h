@@ -22,6 +22,8 @@ class PacketReader {
 
   // The next packet whole, valid until the next call. After an error, there is no next.
   Result<std::string_view> next();
+  // The same, but only if it has arrived and is of one part. Otherwise it gives and takes nothing.
+  std::string_view take_arrived();
   [[nodiscard]] bool has_unread() const { return begin_ < end_; }
 
  private:
@@ -30,7 +32,6 @@ class PacketReader {
   };
 
   [[nodiscard]] std::size_t size_at(std::size_t offset) const;
-  Result<std::string_view> receive_next();
   // Receives until `size` bytes are unread.
   Status fill(std::size_t size);
 

@@ -77,14 +77,14 @@ void LogReader::stop_reading(Error error) {
 }
 
 Status LogReader::feed(std::string_view event) {
-  const EventHeader header = read_event_header(event).value_or(EventHeader());
-  idle_ = is_heartbeat(header.type);
-  if (header.type == EventType::kFormatDescription) [[unlikely]] {
-    if (parse_format_description(event)) TRY(begin_file(header.seconds));
-  } else if (header.type == EventType::kStop) [[unlikely]] {
+  const EventType type = event.size() < kEventHeaderSize ? EventType() : header_of(event).type;
+  idle_ = is_heartbeat(type);
+  if (type == EventType::kFormatDescription) [[unlikely]] {
+    if (parse_format_description(event)) TRY(begin_file(header_of(event).seconds));
+  } else if (type == EventType::kStop) [[unlikely]] {
     file_stopped_ = true;
-  } else if (header.type == EventType::kRotate) [[unlikely]] {
-    TRY(leave_file(event, header));
+  } else if (type == EventType::kRotate) [[unlikely]] {
+    TRY(leave_file(event, header_of(event)));
     if (crash_) return {};
   }
   assembler_.feed(event);

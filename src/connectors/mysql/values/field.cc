@@ -186,6 +186,13 @@ Value read_string(const Field& field, ByteReader& reader, Arena& arena) {
   return string_value(field, take_string(field, reader), arena);
 }
 
+// The usual string, with a length of `kSize` bytes.
+template <std::size_t kSize>
+Value read_utf8(const Field& field, ByteReader& reader, Arena& arena) {
+  const std::string_view bytes = reader.take(reader.little_endian(kSize));
+  return is_ascii(bytes) ? Value::of_text(bytes) : string_value(field, bytes, arena);
+}
+
 // The log leaves out the zeros that end a BINARY.
 Value read_binary(const Field& field, ByteReader& reader, Arena& arena) {
   const std::string_view bytes = take_string(field, reader);
@@ -344,13 +351,18 @@ const Charset* stored_charset(const Column& column) {
 }  // namespace
 
 Field Field::compile(const MappedColumn& mapped, const Column& column) {
-  return {.read = choose_reader(mapped.type, column),
-          .size = stored_size(mapped),
-          .length = mapped.length,
-          .scale = column.scale,
-          .charset = stored_charset(column),
-          .labels = column.labels,
-          .is_json = mapped.type == FieldType::kJson};
+  Field field{.read = choose_reader(mapped.type, column),
+              .size = stored_size(mapped),
+              .length = mapped.length,
+              .scale = column.scale,
+              .charset = stored_charset(column),
+              .labels = column.labels,
+              .is_json = mapped.type == FieldType::kJson};
+  const bool keeps_ascii =
+      field.charset == nullptr || field.charset->encoding == Charset::Encoding::kUtf8;
+  if (field.read == read_string && keeps_ascii && field.size == 1) field.read = read_utf8<1>;
+  if (field.read == read_string && keeps_ascii && field.size == 2) field.read = read_utf8<2>;
+  return field;
 }
 
 Value json_value(std::string_view printed, Arena& arena) {

@@ -19,12 +19,14 @@ struct Image {
   std::size_t count = 0;
 };
 
-Image read_image(ByteReader& reader, std::size_t width) {
+[[gnu::always_inline]] inline Image read_image(ByteReader& reader, std::size_t width) {
   Image image{read_bitmap(reader, width)};
   for (std::size_t byte = 0; byte < image.present.size(); ++byte) {
     // The spare bits of the last byte may be set.
-    const unsigned used = (1U << std::min<std::size_t>(8, width - 8 * byte)) - 1;
-    image.count += std::popcount(image.present[byte] & used);
+    const std::size_t bits = std::min<std::size_t>(8, width - 8 * byte);
+    const unsigned used = (1U << bits) - 1;
+    const unsigned present = image.present[byte] & used;
+    image.count += present == used ? bits : std::popcount(present);
   }
   return image;
 }
