@@ -9,7 +9,7 @@ import tarfile
 
 import pytest
 
-from harness import ROOT, SqliteDatabase, assert_equal, tailrace
+from harness import PROGRAM, ROOT, SqliteDatabase, assert_equal, tailrace
 
 C_LIBRARY = r"ld-linux|linux-vdso|lib(c|m|dl|rt|pthread|resolv|util)\.so"
 
@@ -45,6 +45,17 @@ def test_the_archive_needs_only_the_c_library_and_has_its_licences(installed, so
     licences = installed / "share/doc/tailrace/third-party"
     assert "mariadb-connector-c" in (licences / "README").read_text()
     assert any((licences / "openssl").iterdir())
+
+
+def test_no_library_is_looked_for_in_the_working_folder(installed, source, tmp_path):
+    for number, program in enumerate([PROGRAM, installed / "bin/tailrace"]):
+        command = [program, "run", source.source_address, f"paimon:lake{number}"]
+        traced = {"HOME": tmp_path, "LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": tmp_path / "loaded"}
+        run(*command, "--until", "caught-up", cwd=tmp_path, env=traced)
+    trace = "".join(path.read_text() for path in tmp_path.glob("loaded.*"))
+    tried = re.findall(r"trying file=(\S+)", trace)
+    assert any("arrow" in path for path in tried)
+    assert [path for path in tried if not path.startswith("/")] == []
 
 
 @pytest.mark.parametrize(
