@@ -62,13 +62,14 @@ Status Store::commit(const CheckpointEdits& edits) {
 Status Store::add_begin(Script& script) const {
   const std::uint64_t own_epoch = TRY(epoch());
   TRY(script.add("BEGIN"));
-  std::string check =
-      text("SELECT 1 FROM {} WHERE id={} AND epoch={}", pipelines_table(), pipeline_id_, own_epoch);
-  if (seal()) {
-    check += text(" AND EXISTS(SELECT 1 FROM {} WHERE pipeline={} AND id=X'{}' AND value='{}')",
-                  checkpoint_table(), pipeline_id_, sql::digest(sql::kSealEntry), *seal());
-  }
-  return script.add(check + " FOR UPDATE", {.checks_epoch = true});
+  // With the whole key of each row given, the server has nothing to plan, as a subquery would have.
+  const std::string with_seal =
+      seal() ? text(" JOIN {} c ON pipeline={} AND c.id=X'{}' AND part=0 AND value='{}'",
+                    checkpoint_table(), pipeline_id_, sql::digest(sql::kSealEntry), *seal())
+             : "";
+  return script.add(text("SELECT 1 FROM {} p{} WHERE p.id={} AND epoch={} FOR UPDATE",
+                         pipelines_table(), with_seal, pipeline_id_, own_epoch),
+                    {.checks_epoch = true});
 }
 
 // An entry is cut into parts that fit a packet. Its first part says how many there are, so that
