@@ -4,42 +4,82 @@ import re
 import statistics
 import subprocess
 import time
+from dataclasses import dataclass, field
 
 from bench import mysql
+from bench.measure import process_cpu
 from bench.report import Effort, judge
 from harness import GTIDS, MysqlDatabase, Pipeline, Server, install, wait_for
 
 RATE = 200
-SECONDS = 10
+SECONDS = 2  # Of each turn. A machine's speed drifts, so the two sides take many short ones.
+TURNS_IN_A_ROUND = 5
 OURS, RIVAL = "tailrace run", "a native replica"
 CENTILES = {"Median": 50, "99th percentile": 99}
 
 
+@dataclass
+class Side:
+    target: MysqlDatabase
+    rounds: list[list[int]] = field(default_factory=list)  # The keys that it was timed on.
+    target_cpu: float = 0
+    own_cpu: float = 0
+
+    def take_turn(self, source: MysqlDatabase, count: int) -> None:
+        first = source.value("SELECT COUNT(*) FROM t")
+        keys, began = range(first, first + count), time.monotonic()
+        self.target_cpu -= process_cpu(self.target.server.process.pid)
+        for number, key in enumerate(keys):
+            time.sleep(max(0, began + number / RATE - time.monotonic()))
+            source.execute(f"INSERT INTO t VALUES ({key}, SHA1({key}))")
+        wait_for(lambda: self.target.execute(f"SELECT 1 FROM t WHERE id = {keys[-1]}"), "a row")
+        self.target_cpu += process_cpu(self.target.server.process.pid)
+        mysql.assert_same(source, self.target)
+        self.rounds[-1] += keys
+
+    def centiles(self, made: dict[int, int]) -> list[list[float]]:
+        """Of each round, in milliseconds."""
+        arrived = commit_times(self.target)
+        delays = ([(arrived[key] - made[key]) / 1000 for key in keys] for keys in self.rounds)
+        return [statistics.quantiles(each, n=100) for each in delays]
+
+
 def run(effort: Effort) -> None:
-    count = effort.scaled(RATE * SECONDS, least=RATE)
-    rounds: dict[str, list[list[float]]] = {RIVAL: [], OURS: []}
+    count, turns = RATE * SECONDS, effort.scaled(TURNS_IN_A_ROUND, least=1)
     with (
         Server(*GTIDS) as server,
         Server(*GTIDS, durable=True) as ours,
         Server(*GTIDS, durable=True) as theirs,
     ):
         source, target, copy = (each.create_database("shop") for each in (server, ours, theirs))
+        sides = {RIVAL: Side(copy), OURS: Side(target)}
         replica = mysql.Replica(source, copy)
         plain = "?ssl-mode=disabled"  # As the replica's link is.
         pipeline = Pipeline(source.source_address + plain, target.sink_address + plain)
         source.execute("CREATE TABLE t (id INT PRIMARY KEY, note VARCHAR(40))")
         for _ in range(effort.rounds):
-            replica.catch_up()
-            copy.execute("START REPLICA")
-            rounds[RIVAL].append(measure_centiles(source, copy, count))
-            copy.execute("STOP REPLICA")
-            pipeline.catch_up()
-            process = pipeline.start()
-            pipeline.wait_until_streaming()
-            rounds[OURS].append(measure_centiles(source, target, count))
-            process.stop()
+            for side in sides.values():
+                side.rounds.append([])
+            for _ in range(turns):
+                replica.catch_up()
+                copy.execute("START REPLICA")
+                sides[RIVAL].take_turn(source, count)
+                copy.execute("STOP REPLICA")
+                pipeline.catch_up()
+                process = pipeline.start()
+                pipeline.wait_until_streaming()
+                sides[OURS].own_cpu -= process_cpu(process.popen.pid)
+                sides[OURS].take_turn(source, count)
+                sides[OURS].own_cpu += process_cpu(process.popen.pid)
+                process.stop()
+        made = commit_times(source)
+        rounds = {label: side.centiles(made) for label, side in sides.items()}
 
     print(f"\nCommit to commit, at {RATE} transactions a second\n  {mysql.EQUAL}")
+    for label, side in sides.items():
+        scale = 1000 / sum(map(len, side.rounds))
+        own = f", and {side.own_cpu * scale:.2f} ms in Tailrace" if label == OURS else ""
+        print(f"  CPU for each, {label}: {side.target_cpu * scale:.2f} ms in the target{own}")
     for name, centile in CENTILES.items():
         medians = {}
         for label, centiles in rounds.items():
@@ -47,19 +87,6 @@ def run(effort: Effort) -> None:
             medians[label] = statistics.median(delays)
             print(f"  {name}, {label}: {medians[label]:.2f} ms ({delays[0]:.2f}-{delays[-1]:.2f})")
         judge(f"{name} beside {RIVAL}", medians[OURS] / medians[RIVAL], at_most=1.5)
-
-
-def measure_centiles(source: MysqlDatabase, target: MysqlDatabase, count: int) -> list[float]:
-    """In milliseconds."""
-    first = source.value("SELECT COUNT(*) FROM t")
-    keys, began = range(first, first + count), time.monotonic()
-    for number, key in enumerate(keys):
-        time.sleep(max(0, began + number / RATE - time.monotonic()))
-        source.execute(f"INSERT INTO t VALUES ({key}, SHA1({key}))")
-    wait_for(lambda: target.execute(f"SELECT 1 FROM t WHERE id = {keys[-1]}"), "the last row")
-    mysql.assert_same(source, target)
-    made, arrived = commit_times(source), commit_times(target)
-    return statistics.quantiles(((arrived[key] - made[key]) / 1000 for key in keys), n=100)
 
 
 def commit_times(database: MysqlDatabase) -> dict[int, int]:
