@@ -179,6 +179,66 @@ def test_a_statement_that_reaches_a_selected_table_by_any_way_stops(
     assert "logged as a statement" in pipeline.catch_up(expect=3).log
 
 
+FAMILY = """
+    CREATE TABLE p (id INT PRIMARY KEY, v INT, up INT,
+      FOREIGN KEY (up) REFERENCES p (id) ON DELETE CASCADE);
+    CREATE TABLE c (id INT PRIMARY KEY, p INT,
+      CONSTRAINT owner FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE ON UPDATE SET NULL);
+    CREATE TABLE g (c INT, FOREIGN KEY (c) REFERENCES c (id) ON DELETE CASCADE);
+    INSERT INTO p VALUES (1, 1, NULL), (2, 2, NULL), (3, 3, NULL), (4, 4, NULL), (5, 5, NULL),
+      (6, 6, 1);
+    INSERT INTO c SELECT id, id FROM p; INSERT INTO g SELECT id FROM c"""
+IN_DOUBT = "may be out of action"
+
+
+@pytest.mark.parametrize(
+    "alteration",
+    [
+        "RENAME COLUMN id TO n, FORCE",
+        "RENAME COLUMN id TO n, MODIFY v INT NOT NULL",
+        "RENAME COLUMN id TO n, ADD x INT DEFAULT 7, ALGORITHM = INPLACE",
+        "CHANGE id n INT NOT NULL AFTER v",
+    ],
+)
+def test_a_foreign_key_that_a_rebuild_leaves_out_of_action_is_not_trusted(
+    source, sqlite_sink, alteration
+):
+    source.execute(FAMILY)
+    pipeline = Pipeline(source, sqlite_sink)
+
+    def follow(statements):
+        source.execute(statements)
+        run = pipeline.catch_up()
+        pipeline.assert_equal()
+        return run.log
+
+    pipeline.catch_up()
+    assert IN_DOUBT in follow(f"ALTER TABLE p {alteration}; DELETE FROM p WHERE n = 1")
+    follow("UPDATE p SET n = 20 WHERE n = 2")
+    # This has the whole family's definitions read from the catalog again.
+    follow("ALTER TABLE p ADD t VARCHAR(9) BINARY COLLATE utf8mb4_bin")
+    assert IN_DOUBT in follow("DELETE FROM p WHERE n = 3")
+    follow("ALTER TABLE c FORCE; DELETE FROM p WHERE n = 4")
+    assert IN_DOUBT not in follow(
+        """SET foreign_key_checks = 0; ALTER TABLE c DROP FOREIGN KEY owner;
+        ALTER TABLE c ADD FOREIGN KEY (p) REFERENCES p (n) ON DELETE CASCADE;
+        SET foreign_key_checks = 1; DELETE FROM p WHERE n = 5"""
+    )
+
+
+@pytest.mark.parametrize(
+    "alteration",
+    ["RENAME COLUMN id TO n", "CHANGE id n INT NOT NULL", "MODIFY id INT NOT NULL, FORCE"],
+)
+def test_a_rename_or_a_rebuild_alone_leaves_a_foreign_key_trusted(source, sqlite_sink, alteration):
+    source.execute(FAMILY)
+    pipeline = Pipeline(source, sqlite_sink)
+    pipeline.catch_up()
+    source.execute(f"ALTER TABLE p {alteration}; DELETE FROM p WHERE v = 1")
+    assert IN_DOUBT not in pipeline.catch_up().log
+    pipeline.assert_equal()
+
+
 def test_rows_that_change_through_a_merge_table_are_not_missed(source, sqlite_sink):
     source.execute(
         """CREATE TABLE t (id INT) ENGINE = MyISAM; INSERT INTO t VALUES (1);

@@ -100,6 +100,7 @@ struct ForeignKey {
   std::vector<std::string> parent_columns;
   Action on_delete = Action::kNone;
   Action on_update = Action::kNone;
+  bool in_doubt = false;  // The source may or may not run the actions, so only a read can tell.
 
   bool operator==(const ForeignKey&) const = default;
 };

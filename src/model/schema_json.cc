@@ -115,14 +115,16 @@ Result<Index> read_index(const Json& json) {
 }
 
 Json write_foreign_key(const ForeignKey& key) {
-  return Json()
-      .set("name", key.name)
+  Json json;
+  json.set("name", key.name)
       .set("columns", Json::of_strings(key.columns))
       .set("database", key.parent.database)
       .set("table", key.parent.table)
       .set("parent_columns", Json::of_strings(key.parent_columns))
       .set("on_delete", kActions[std::to_underlying(key.on_delete)])
       .set("on_update", kActions[std::to_underlying(key.on_update)]);
+  if (key.in_doubt) json.set("in_doubt", true);
+  return json;
 }
 
 Result<ForeignKey> read_foreign_key(const Json& json) {
@@ -133,6 +135,7 @@ Result<ForeignKey> read_foreign_key(const Json& json) {
   key.parent_columns = json["parent_columns"].strings();
   key.on_delete = TRY(read_word<ForeignKey::Action>(kActions, json["on_delete"]));
   key.on_update = TRY(read_word<ForeignKey::Action>(kActions, json["on_update"]));
+  key.in_doubt = json["in_doubt"].boolean();
   return key;
 }
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/log.h"
+#include "base/text.h"
+
 namespace tailrace {
 namespace {
 
@@ -67,7 +70,8 @@ Status Cascader::follow(SourceTable& parent, std::span<const Change> changes, in
       if (spares_children(link, change)) continue;
       if (!predicates) predicates = std::make_shared<Batch>();
       auto predicate = child_predicate(link, change, effect->deletes, predicates->arena);
-      if (predicate && depth < kMaxDepth) {
+      if (link.key->in_doubt) warn_of_doubt(link);
+      if (predicate && depth < kMaxDepth && !link.key->in_doubt) {
         predicates->changes.push_back(*predicate);
       } else {
         repair({&*effect, 1});
@@ -76,6 +80,15 @@ Status Cascader::follow(SourceTable& parent, std::span<const Change> changes, in
     if (predicates) TRY(apply(*effect, predicates, depth));
   }
   return {};
+}
+
+void Cascader::warn_of_doubt(const ChildLink& link) {
+  const TableName& child = link.child->table->name;
+  if (!doubts_told_.emplace(child, link.key->name).second) return;
+  log_warning(text(
+      "the foreign key {} of {} may be out of action on the source, so the table is read again "
+      "after each change that would set it off; to end that, drop the key and add it again",
+      link.key->name, child.display()));
 }
 
 void Cascader::note_delete(SourceTable& parent) {

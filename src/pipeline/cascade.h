@@ -61,6 +61,7 @@ class Cascader {
   // Has the rows of the effects, and of all that follow from them, put right by reads.
   void repair(std::span<const Effect> effects);
   static void repair_child(const Effect& effect);
+  void warn_of_doubt(const ChildLink& link);
 
   SourceTables& tables_;
   Shaper& shaper_;
@@ -69,6 +70,7 @@ class Cascader {
   const SinkTraits& sink_;
   // Of the open transaction's deletes. Their links hold, as no definition changes inside one.
   std::set<Effect> possible_effects_;
+  std::set<std::pair<TableName, std::string>> doubts_told_;
 };
 
 }  // namespace tailrace

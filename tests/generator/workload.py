@@ -84,25 +84,13 @@ class Workload:
     def _parents(self):
         return {key[0] for table in self.tables for key in table.foreign_keys.values()}
 
-    def _renames_key(self, table, statement):
-        """Whether it renames a column that a foreign key refers to, among other changes."""
-        return ", " in statement and any(
-            parent == table.name and f"{verb} {name} " in statement
-            for child in self.tables
-            for parent, pairs in child.foreign_keys.values()
-            for name in pairs.values()
-            for verb in ("RENAME COLUMN", "CHANGE")
-        )
-
     def _change_schema(self):
         half_done = self.refused[ER.ERROR_ON_RENAME]
-        table, other = self.chance.sample(self.tables, 2)
-        statements = self.schemas.change(table, other)
-        for statement in statements:
+        for statement in self.schemas.change(*self.chance.sample(self.tables, 2)):
             if not self._run(statement):
                 break
-        # Either may leave a foreign key out of action, and the log does not say.
-        if self.refused[ER.ERROR_ON_RENAME] > half_done or self._renames_key(table, statements[0]):
+        # An ALTER that fails so may leave a foreign key out of action, and the log does not say.
+        if self.refused[ER.ERROR_ON_RENAME] > half_done:
             self._replace_family()
         self.tables = read_tables(self.database)
         while len(self.tables) < 8:

@@ -22,7 +22,8 @@ class Follower {
   void create(const TableName& name);
   [[nodiscard]] TablePtr define(const TableName& name) const;
   void alter(const TableName& name);
-  void rename_parent_columns(const TableName& parent);
+  [[nodiscard]] bool only_renames_columns(const TablePtr& before, const TablePtr& after) const;
+  void rename_parent_columns(const TableName& parent, const TablePtr& before);
   void suspend_children(const TableName& parent);
   void drop(const TableName& name);
   void truncate_or_repair(const TableName& name);
@@ -85,7 +86,21 @@ void Follower::create(const TableName& name) {
   schema_.want_new_parents(*table, nullptr);
 }
 
-void Follower::rename_parent_columns(const TableName& parent) {
+bool Follower::only_renames_columns(const TablePtr& before, const TablePtr& after) const {
+  const TableSpec& spec = statement_.table;
+  const auto moves = [](const ColumnSpec& column) { return column.first || !column.after.empty(); };
+  const auto is_renamed = [](Column old, const Column& now) {
+    old.name = now.name;
+    return old == now;
+  };
+  return before && after && !spec.rebuilds && spec.drops.empty() && spec.indexes.empty() &&
+         std::ranges::none_of(spec.columns, moves) &&
+         std::ranges::equal(before->columns, after->columns, is_renamed);
+}
+
+// When MySQL rebuilds the parent as well, InnoDB forgets the keys that refer to a renamed column,
+// until it happens to load the child again. The catalog still lists them.
+void Follower::rename_parent_columns(const TableName& parent, const TablePtr& before) {
   std::vector<std::pair<std::string_view, std::string_view>> renames;
   for (const ColumnSpec& spec : statement_.table.columns) {
     if (!spec.replaces.empty()) renames.emplace_back(spec.replaces, spec.name);
@@ -94,6 +109,8 @@ void Follower::rename_parent_columns(const TableName& parent) {
     if (edit.kind == ColumnEdit::Kind::kRename) renames.emplace_back(edit.column, edit.new_name);
   }
   if (renames.empty()) return;
+  const bool may_forget =
+      !session_.dialect.mariadb && !only_renames_columns(before, schema_.described(parent));
   std::vector<TableChange> steps;
   for (const auto& [name, child] : schema_.entries()) {
     if (!child.described || name == parent ||
@@ -106,7 +123,10 @@ void Follower::rename_parent_columns(const TableName& parent) {
       for (std::string& column : key.parent_columns) {
         const auto rename = std::ranges::find_if(
             renames, [&](const auto& names) { return same_name(names.first, column); });
-        if (rename != renames.end()) column = rename->second;
+        if (rename == renames.end()) continue;
+        column = rename->second;
+        const auto old = before ? find_column(*before, rename->first) : std::nullopt;
+        key.in_doubt |= may_forget && (!old || before->columns[*old].name != column);
       }
     }
     if (*after != *child.table) steps.push_back(same_columns(child.table, std::move(after)));
@@ -131,9 +151,10 @@ void Follower::alter(const TableName& name) {
   } else if (!statement_.table.engine.empty() && schema_.role(name) == Role::kMerge) {
     schema_.set_role(name, std::nullopt);
   }
+  const TablePtr before = schema_.described(name);
   if (!statement_.problem.empty()) {
     if (schema_.entry(name) != nullptr) schema_.suspend(name);
-  } else if (const TablePtr before = schema_.described(name)) {
+  } else if (before) {
     auto step = alter_table(before, statement_.table, collation_of(name.database), session_);
     if (!step) {
       schema_.suspend(name);
@@ -145,7 +166,7 @@ void Follower::alter(const TableName& name) {
       schema_.want_new_parents(*after, before.get());
     }
   }
-  if (statement_.problem.empty()) rename_parent_columns(name);
+  if (statement_.problem.empty()) rename_parent_columns(name, before);
 
   // The other side of an exchanged partition.
   for (const TableName& other : std::span(statement_.tables).subspan(1)) {

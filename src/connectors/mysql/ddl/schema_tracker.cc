@@ -20,8 +20,19 @@ SchemaChange settle(TrackedSchema& schema) {
   return {.steps = schema.take_steps(), .state = schema.take_edits()};
 }
 
-TableChange reload_as(const TablePtr& before, const TablePtr& after) {
-  if (!before) return {.kind = TableChange::Kind::kCreate, .after = after, .reload = true};
+// The catalog does not know which foreign keys are in doubt.
+TablePtr with_doubts_of(const Table& before, const Table& listed) {
+  auto table = std::make_shared<Table>(listed);
+  for (ForeignKey& key : table->foreign_keys) {
+    const auto old = std::ranges::find(before.foreign_keys, key.name, &ForeignKey::name);
+    key.in_doubt = old != before.foreign_keys.end() && old->in_doubt;
+  }
+  return table;
+}
+
+TableChange reload_as(const TablePtr& before, const TablePtr& listed) {
+  if (!before) return {.kind = TableChange::Kind::kCreate, .after = listed, .reload = true};
+  const TablePtr after = with_doubts_of(*before, *listed);
   TableChange step{
       .kind = TableChange::Kind::kAlter, .before = before, .after = after, .reload = true};
   for (const Column& column : after->columns) {
