@@ -5,6 +5,7 @@
 #include "base/fault.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "pipeline/backlog_gauge.h"
 #include "pipeline/committer.h"
 #include "pipeline/copy_progress.h"
 #include "pipeline/job_runner.h"
@@ -235,7 +236,8 @@ class Session {
       }
       if (*batch) {
         TRY(apply(*batch));
-        if (!inside_transaction_) TRY(commit_if_overdue());
+        const bool is_young = Clock::now() - began_ < kIdleCommitInterval;
+        if (!inside_transaction_ && !is_young) TRY(commit_if_overdue());
       } else {
         TRY(rest());
       }
@@ -280,6 +282,7 @@ class Session {
 
   Status apply(const BatchPtr& batch) {
     ++batches_;
+    backlog_.note_batch(batch->bytes(), Clock::now());
     std::span<const Change> changes = batch->changes;
     for (const Transaction& transaction : batch->transactions) {
       const std::span<const Change> own = changes.first(transaction.change_count);
@@ -365,6 +368,11 @@ class Session {
 
   // The source has nothing more for now. A commit takes whatever gathered during the one before.
   Status rest() {
+    if (const Clock::duration patience = backlog_.patience(Clock::now());
+        patience > Clock::duration::zero() && reconciler_.idle() && jobs_.idle()) {
+      wakeup_.wait(patience);
+      return committer_.poll();
+    }
     // Waiting for the sink would also hold up the next reads of a copy.
     TRY(reconciler_.idle() && jobs_.idle() ? committer_.flush() : committer_.poll());
     if (pump_->has_more() && !reconciler_.holds_stream()) return {};
@@ -401,6 +409,8 @@ class Session {
   JobRunner jobs_;
   std::optional<StreamPump> pump_;
   CopyProgress progress_;
+  BacklogGauge backlog_;
+  const Clock::time_point began_ = Clock::now();
 
   Caution caution_;
   bool forgive_conflict_ = false;
