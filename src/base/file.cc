@@ -246,6 +246,11 @@ bool is_directory(const std::string& path) {
   return ::stat(path.c_str(), &facts) == 0 && S_ISDIR(facts.st_mode);
 }
 
+std::string temporary_directory() {
+  const char* chosen = std::getenv("TMPDIR");
+  return chosen != nullptr && is_directory(chosen) ? chosen : "/tmp";
+}
+
 std::string parent_directory(std::string_view path) {
   while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
   const std::size_t slash = path.rfind('/');

@@ -73,6 +73,8 @@ bool path_exists(const std::string& path);
 // Unlike `path_exists`, it does not take a file that cannot be reached for one that is absent.
 Result<bool> is_present(const std::string& path);
 bool is_directory(const std::string& path);
+// $TMPDIR if that is a directory, or else /tmp.
+std::string temporary_directory();
 // What precedes the last slash, or "." if there is none.
 std::string parent_directory(std::string_view path);
 // What follows the last slash.

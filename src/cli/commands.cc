@@ -109,8 +109,7 @@ Result<ExitStatus> execute(const CommandLine& line, CatchStopSignals catch_stop_
   }
   if (line.command == kExportPosition) return print(TRY(export_position(configuration)));
   // These commands leave no trace, not even a state directory.
-  const char* temporary = std::getenv("TMPDIR");
-  options.spill_directory = temporary != nullptr && is_directory(temporary) ? temporary : "/tmp";
+  options.spill_directory = temporary_directory();
   if (line.command == kDoctor) return print(TRY(doctor_pipeline(line, configuration, connectors)));
   if (line.command == kShowPosition) return print(TRY(show_position(configuration, connectors)));
   if (line.command == kCheck) {

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/scalars.h"
 #include "model/columns.h"
+#include "model/mysql_types.h"
 #include "model/portable.h"
 
 namespace tailrace {
@@ -40,14 +41,12 @@ std::string with_labels(const Column& column) {
 }
 
 std::string nearest_type(const Column& column) {
-  constexpr std::string_view kIntegers[] = {"bigint",    "tinyint", "smallint",
-                                            "mediumint", "int",     "bigint"};
   const std::string fraction = column.scale == 0 ? "" : text("({})", column.scale);
   const bool is_short = column.length > 0 && column.length < (1 << 14);
   switch (column.type) {
     case Type::kInteger:
       if (is_boolean(column)) return "tinyint(1)";
-      return text("{}{}", kIntegers[std::min<std::size_t>(column.length, 5)],
+      return text("{}{}", column.length == 0 ? "bigint" : mysql_integer_for(column.length).word,
                   column.is_unsigned ? " unsigned" : "");
     case Type::kDecimal:
       return column.length == 0 ? "longtext" : text("decimal({},{})", column.length, column.scale);

@@ -47,7 +47,20 @@ constexpr MysqlType kTypes[] = {
     {"geometrycollection", Type::kGeometry},
 };
 
+const auto& smallest_for(const auto& sizes, std::uint64_t bytes) {
+  return *std::ranges::find_if(sizes.begin(), sizes.end() - 1,
+                               [&](const auto& size) { return bytes <= size.bytes; });
+}
+
 }  // namespace
+
+const MysqlInteger& mysql_integer_for(std::uint64_t bytes) {
+  return smallest_for(kMysqlIntegers, bytes);
+}
+
+const MysqlBlobSize& mysql_blob_size_for(std::uint64_t bytes) {
+  return smallest_for(kMysqlBlobSizes, bytes);
+}
 
 std::string_view type_word(std::string_view native_type) {
   return native_type.substr(0, native_type.find_first_of("( "));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -16,6 +17,31 @@ struct MysqlType {
   Type type;
   std::uint64_t length = 0;  // If the word alone tells it.
 };
+
+struct MysqlInteger {
+  std::string_view word;
+  std::uint64_t bytes;
+  std::uint64_t digits;
+};
+
+inline constexpr auto kMysqlIntegers = std::to_array<MysqlInteger>({{"tinyint", 1, 3},
+                                                                    {"smallint", 2, 5},
+                                                                    {"mediumint", 3, 8},
+                                                                    {"int", 4, 10},
+                                                                    {"bigint", 8, 20}});
+
+// Of the TEXT and BLOB types.
+struct MysqlBlobSize {
+  std::string_view prefix;
+  std::uint64_t bytes;
+};
+
+inline constexpr auto kMysqlBlobSizes = std::to_array<MysqlBlobSize>(
+    {{"tiny", 0xff}, {"", 0xffff}, {"medium", 0xff'ffff}, {"long", 0xffff'ffff}});
+
+// Each gives the smallest that holds so many bytes, or else the largest.
+const MysqlInteger& mysql_integer_for(std::uint64_t bytes);
+const MysqlBlobSize& mysql_blob_size_for(std::uint64_t bytes);
 
 // Such as `int` for `int(11) unsigned`.
 std::string_view type_word(std::string_view native_type);

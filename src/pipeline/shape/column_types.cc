@@ -1,10 +1,10 @@
 #include "pipeline/shape/column_types.h"
 
 #include <algorithm>
-#include <array>
 #include <tuple>
 
 #include "base/text.h"
+#include "model/mysql_types.h"
 #include "model/portable.h"
 
 namespace tailrace::shaping {
@@ -13,22 +13,6 @@ namespace {
 constexpr std::uint64_t kMaxDecimalDigits = 65;
 constexpr std::uint64_t kMaxBytesPerCharacter = 4;
 constexpr std::uint64_t kMaxVarcharLength = 16'383;
-
-struct IntegerType {
-  std::string_view name;
-  std::uint64_t bytes;
-  std::uint64_t digits;
-};
-
-constexpr auto kIntegers = std::to_array<IntegerType>({{"tinyint", 1, 3},
-                                                       {"smallint", 2, 5},
-                                                       {"mediumint", 3, 8},
-                                                       {"int", 4, 10},
-                                                       {"bigint", 8, 20}});
-
-// TEXT and BLOB types, by their prefix and size.
-constexpr auto kLargeTypes = std::to_array<std::pair<std::string_view, std::uint64_t>>(
-    {{"tiny", 0xFF}, {"", 0xFFFF}, {"medium", 0xFF'FFFF}, {"long", 0xFFFF'FFFF}});
 
 bool is_any_of(const Column& column, std::initializer_list<Type> types) {
   return std::ranges::contains(types, column.type);
@@ -56,8 +40,8 @@ bool same_type(const Column& left, const Column& right) {
 
 std::uint64_t whole_digits(const Column& column) {
   if (column.type == Type::kDecimal) return column.length - column.scale;
-  const auto found = std::ranges::find(kIntegers, column.length, &IntegerType::bytes);
-  return found == kIntegers.end() ? kIntegers.back().digits : found->digits;
+  const auto found = std::ranges::find(kMysqlIntegers, column.length, &MysqlInteger::bytes);
+  return found == kMysqlIntegers.end() ? kMysqlIntegers.back().digits : found->digits;
 }
 
 std::optional<Column> widen_exact(const Column& first, const Column& second) {
@@ -66,10 +50,10 @@ std::optional<Column> widen_exact(const Column& first, const Column& second) {
       return second.length > first.length ? second : first;
     }
     const auto bytes = [](const Column& column) { return column.length + column.is_unsigned; };
-    for (const IntegerType& type : kIntegers) {
+    for (const MysqlInteger& type : kMysqlIntegers) {
       if (type.bytes < std::max(bytes(first), bytes(second))) continue;
       return Column{
-          .type = Type::kInteger, .native_type = std::string(type.name), .length = type.bytes};
+          .type = Type::kInteger, .native_type = std::string(type.word), .length = type.bytes};
     }
   }
   if (is_unbounded_decimal(first)) return first;
@@ -110,11 +94,9 @@ Column widen_string(const Column& first, const Column& second) {
         (is_large(column) && (first.charset == second.charset || column.charset == "utf8mb4"));
     return longest_value(column) * (same_bytes ? 1 : kMaxBytesPerCharacter);
   };
-  for (const auto& [prefix, size] : kLargeTypes) {
-    result.native_type = text("{}{}", prefix, binary ? "blob" : "text");
-    result.length = size;
-    if (size >= std::max(bytes(first), bytes(second))) break;
-  }
+  const MysqlBlobSize& size = mysql_blob_size_for(std::max(bytes(first), bytes(second)));
+  result.native_type = text("{}{}", size.prefix, binary ? "blob" : "text");
+  result.length = size.bytes;
   return result;
 }
 

@@ -1,7 +1,5 @@
 #include "connectors/mysql/binlog/assembler.h"
 
-#include <array>
-#include <charconv>
 #include <map>
 #include <utility>
 
@@ -10,6 +8,7 @@
 #include "connectors/mysql/binlog/batch_builder.h"
 #include "connectors/mysql/binlog/compression.h"
 #include "connectors/mysql/binlog/event_body.h"
+#include "connectors/mysql/binlog/id_writer.h"
 #include "connectors/mysql/binlog/open_transaction.h"
 #include "connectors/mysql/binlog/wide_offset.h"
 
@@ -33,38 +32,6 @@ bool holds_rows(EventType type) {
          between(kWriteRowsV1, kDeleteRowsV1) ||
          between(kCompressedWriteRowsV1, kCompressedDeleteRows);
 }
-
-void append_number(std::string& out, char separator, std::uint64_t number) {
-  std::array<char, 21> digits{separator};
-  out.append(digits.data(), std::to_chars(digits.data() + 1, digits.end(), number).ptr);
-}
-
-// Spells transactions' ids. Most share their GTID's source with the one before.
-class IdWriter {
- public:
-  void write(std::string& out, const LogTransaction& transaction) {
-    if (transaction.gtid) {
-      if (spelt_source_.empty() || source_ != transaction.gtid->source) {
-        source_ = transaction.gtid->source;
-        spelt_source_.clear();
-        source_.append_to(spelt_source_);
-      }
-      out = spelt_source_;
-      append_number(out, ':', transaction.gtid->number);
-    } else if (transaction.maria_gtid) {
-      out = std::to_string(transaction.maria_gtid->domain);
-      append_number(out, '-', transaction.maria_gtid->server);
-      append_number(out, '-', transaction.maria_gtid->sequence);
-    } else {
-      out = transaction.file;
-      append_number(out, ':', transaction.start);
-    }
-  }
-
- private:
-  GtidSource source_;
-  std::string spelt_source_;
-};
 
 }  // namespace
 

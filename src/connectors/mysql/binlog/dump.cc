@@ -2,35 +2,22 @@
 
 #include <algorithm>
 #include <array>
-#include <condition_variable>
-#include <cstdlib>
-#include <deque>
-#include <mutex>
-#include <thread>
 #include <utility>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "connectors/mysql/binlog/assembler.h"
+#include "connectors/mysql/binlog/dump_printer.h"
 #include "connectors/mysql/binlog/log_file.h"
 #include "connectors/mysql/binlog/statement_summary.h"
 #include "connectors/mysql/values/charset.h"
-#include "format/line_writer.h"
 
 namespace tailrace::mysql {
 namespace {
 
 // Small enough that a batch is still in the processors' caches when it is printed.
 constexpr std::size_t kBatchBytes = 256 << 10;
-constexpr std::size_t kQueuedBytes = 2 << 20;
-constexpr std::size_t kWriteBytes = 60 << 10;
-
-// The only kind of schema change that a dump makes.
-struct DumpedStatement : SchemaChange {
-  StatementSummary::Kind kind = StatementSummary::Kind::kWrite;
-  TableName name;
-};
 
 // Takes each table as its map describes it, and each statement as a line to print.
 class DumpHandler : public LogHandler {
@@ -78,114 +65,6 @@ class DumpHandler : public LogHandler {
   const std::optional<Selection>* selection_;
 };
 
-// Formats and writes batches on a thread of its own, while the next ones are read and decoded.
-class Printer {
- public:
-  Printer(int output_fd, const MessageFormat& format)
-      : output_fd_(output_fd), writer_(format), thread_([this] { run(); }) {}
-
-  // Waits for room. False once nothing more can be written.
-  bool print(BatchPtr batch) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return queued_bytes_ < kQueuedBytes || stopped_; });
-    queued_bytes_ += batch->bytes();
-    queue_.push_back(std::move(batch));
-    changed_.notify_all();
-    return !stopped_;
-  }
-
-  // Waits until all is written. Must be called.
-  Status finish() {
-    {
-      const std::scoped_lock lock(mutex_);
-      queue_.emplace_back();
-    }
-    changed_.notify_all();
-    thread_.join();
-    if (!written_) return std::unexpected(written_.error());
-    return {};
-  }
-
- private:
-  void run() {
-    while (const BatchPtr batch = pop()) {
-      Status formatted = format(*batch);
-      write();
-      if (!formatted) written_ = std::unexpected(std::move(formatted.error()));
-      if (!is_open()) break;
-    }
-    const std::scoped_lock lock(mutex_);
-    stopped_ = true;
-    changed_.notify_all();
-  }
-
-  BatchPtr pop() {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return !queue_.empty(); });
-    BatchPtr batch = std::move(queue_.front());
-    queue_.pop_front();
-    if (batch) queued_bytes_ -= batch->bytes();
-    changed_.notify_all();
-    return batch;
-  }
-
-  Status format(const Batch& batch) {
-    const Change* change = batch.changes.data();
-    for (const Transaction& transaction : batch.transactions) {
-      if (transaction.origin->id != id_) next_sequence_ = 0;
-      id_ = transaction.origin->id;
-      if (transaction.schema_change) {
-        TRY(format_statement(static_cast<const DumpedStatement&>(*transaction.schema_change),
-                             transaction.origin));
-      }
-      for (std::size_t i = 0; i < transaction.change_count; ++i, ++change) {
-        TRY(writer_.write(*change));
-        next_sequence_ = change->sequence + 1;
-        if (writer_.lines().size() >= kWriteBytes) write();
-      }
-      if (transaction.complete) TRY(writer_.messages().flush());
-    }
-    return {};
-  }
-
-  Status format_statement(const DumpedStatement& dumped, const Origin* origin) {
-    const std::uint64_t sequence = next_sequence_++;
-    MessageWriter& messages = writer_.messages();
-    if (dumped.kind == StatementSummary::Kind::kTruncate) {
-      const auto table = std::make_shared<Table>();
-      table->name = dumped.name;
-      table->dialect = "mysql";
-      return messages.write_truncate(*table, origin, sequence);
-    }
-    if (dumped.kind == StatementSummary::Kind::kDefinition) {
-      return messages.write_ddl(dumped.name, dumped.statement, origin, sequence);
-    }
-    return messages.write_statement(dumped.name.database, dumped.statement, origin, sequence);
-  }
-
-  [[nodiscard]] bool is_open() const { return written_ && *written_; }
-
-  void write() {
-    if (is_open()) written_ = write_to_stream(output_fd_, writer_.lines(), "the output");
-    writer_.lines().clear();
-  }
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<BatchPtr> queue_;  // Null ends it.
-  std::size_t queued_bytes_ = 0;
-  bool stopped_ = false;
-
-  // These are the thread's own.
-  int output_fd_;
-  LineWriter writer_;
-  std::string id_;
-  std::uint64_t next_sequence_ = 0;
-  Result<bool> written_ = true;
-
-  std::thread thread_;
-};
-
 // What is to be read of one file.
 struct Extent {
   std::string path;
@@ -206,7 +85,7 @@ bool can_start_reading(const LogFile::Item& item, const FormatDescription& forma
 // Feeds the assembler from files, and the printer from the assembler.
 class Reader {
  public:
-  Reader(Assembler& assembler, Printer& printer) : assembler_(&assembler), printer_(&printer) {}
+  Reader(Assembler& assembler, DumpPrinter& printer) : assembler_(&assembler), printer_(&printer) {}
 
   // False if the output is closed.
   Result<bool> read(const Extent& extent) {
@@ -260,19 +139,15 @@ class Reader {
   }
 
   Assembler* assembler_;
-  Printer* printer_;
+  DumpPrinter* printer_;
   bool open_ = true;
 };
 
-Status read_files(const DumpOptions& options, Printer& printer) {
+Status read_files(const DumpOptions& options, DumpPrinter& printer) {
   AssemblerOptions assembly{.memory = options.memory,
-                            .spill_directory = options.spill_directory,
+                            .spill_directory = temporary_directory(),
                             .batch_bytes = kBatchBytes,
                             .statements_among_rows = true};
-  if (assembly.spill_directory.empty()) {
-    const char* temporary = std::getenv("TMPDIR");
-    assembly.spill_directory = temporary != nullptr && *temporary != '\0' ? temporary : "/tmp";
-  }
   DumpHandler handler(options.selection);
   Assembler assembler(handler, std::move(assembly));
   Reader reader(assembler, printer);
@@ -300,7 +175,7 @@ Status dump_files(const DumpOptions& options, int output_fd) {
     return fail(ErrorKind::kConfig, "--stop-position is before --start-position",
                 "Swap them, or leave one out.");
   }
-  Printer printer(output_fd, options.format);
+  DumpPrinter printer(output_fd, options.format);
   Status read = read_files(options, printer);
   TRY(printer.finish());
   return read;

@@ -19,7 +19,6 @@ struct DumpOptions {
   std::optional<std::uint64_t> stop_position;
   std::optional<Selection> selection;  // Nothing prints every table, the server's own included.
   std::size_t memory = std::size_t{64} << 20;  // For open transactions; the rest is spilled.
-  std::string spill_directory;                 // Empty means $TMPDIR, or /tmp.
   MessageFormat format;
 };
 

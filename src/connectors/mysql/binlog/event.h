@@ -80,8 +80,6 @@ inline bool is_heartbeat(EventType type) {
 struct EventHeader {
   static constexpr std::uint16_t kFileInUse = 0x1;
   static constexpr std::uint16_t kUsesTemporaryTable = 0x4;
-  // The statement's database is what it creates or drops, rather than the session's default.
-  static constexpr std::uint16_t kNoDefaultDatabase = 0x8;
   static constexpr std::uint16_t kArtificial = 0x20;  // Made up for the stream; in no file.
   static constexpr std::uint16_t kIgnorable = 0x80;
 

@@ -7,29 +7,11 @@
 #include "base/text.h"
 #include "connectors/mysql/ddl/catalog.h"
 #include "connectors/mysql/ddl/constants.h"
+#include "model/mysql_types.h"
 
 namespace tailrace::mysql::ddl {
 namespace {
 
-struct IntegerType {
-  std::string_view name;
-  std::uint32_t bytes;
-  std::uint32_t digits;
-};
-
-constexpr auto kIntegers = std::to_array<IntegerType>({{"tinyint", 1, 3},
-                                                       {"smallint", 2, 5},
-                                                       {"mediumint", 3, 8},
-                                                       {"int", 4, 10},
-                                                       {"bigint", 8, 20}});
-
-struct BlobSize {
-  std::string_view prefix;
-  std::uint64_t bytes;
-};
-
-constexpr auto kBlobSizes = std::to_array<BlobSize>(
-    {{"tiny", 0xFF}, {"", 0xFFFF}, {"medium", 0xFFFFFF}, {"long", 0xFFFFFFFF}});
 constexpr std::uint64_t kLongestVarchar = 65535;
 
 constexpr std::string_view kGeometries =
@@ -42,8 +24,8 @@ void add_sign(const ColumnSpec& spec, Column& column) {
 }
 
 bool build_number(const ColumnSpec& spec, Column& column) {
-  const auto* integer = std::ranges::find(kIntegers, spec.type, &IntegerType::name);
-  if (integer != kIntegers.end()) {
+  const auto* integer = std::ranges::find(kMysqlIntegers, spec.type, &MysqlInteger::word);
+  if (integer != kMysqlIntegers.end()) {
     column.type = Type::kInteger;
     column.length = integer->bytes;
     // A display width means something only with ZEROFILL, and in the conventional boolean.
@@ -109,10 +91,9 @@ void set_collation(Column& column, const Collation& collation) {
 
 // The smallest TEXT or BLOB that holds so many bytes.
 void make_blob(Column& column, std::uint64_t bytes) {
-  const auto* size = std::ranges::find_if(kBlobSizes.begin(), kBlobSizes.end() - 1,
-                                          [&](const BlobSize& s) { return bytes <= s.bytes; });
-  column.length = size->bytes;
-  column.native_type = text("{}{}", size->prefix, column.type == Type::kText ? "text" : "blob");
+  const MysqlBlobSize& size = mysql_blob_size_for(bytes);
+  column.length = size.bytes;
+  column.native_type = text("{}{}", size.prefix, column.type == Type::kText ? "text" : "blob");
 }
 
 bool is_blob(const Column& column) {
@@ -123,15 +104,15 @@ bool is_blob(const Column& column) {
 std::optional<std::uint64_t> blob_bytes(std::string_view type) {
   if (!type.ends_with("text") && !type.ends_with("blob")) return std::nullopt;
   const auto* size =
-      std::ranges::find(kBlobSizes, type.substr(0, type.size() - 4), &BlobSize::prefix);
-  return size == kBlobSizes.end() ? std::nullopt : std::optional(size->bytes);
+      std::ranges::find(kMysqlBlobSizes, type.substr(0, type.size() - 4), &MysqlBlobSize::prefix);
+  return size == kMysqlBlobSizes.end() ? std::nullopt : std::optional(size->bytes);
 }
 
 void build_string(const ColumnSpec& spec, const Collation& collation, Column& column) {
   const bool binary = collation.charset->encoding == Charset::Encoding::kBinary;
   column.type = binary ? Type::kBinary : Type::kText;
   if (!binary) set_collation(column, collation);
-  const std::uint64_t length = std::min(spec.length.value_or(1), kBlobSizes.back().bytes);
+  const std::uint64_t length = std::min(spec.length.value_or(1), kMysqlBlobSizes.back().bytes);
   const std::uint64_t bytes = length * collation.charset->max_bytes;
   if (const auto whole = blob_bytes(spec.type)) {
     make_blob(column, spec.length.value_or(0) != 0 ? bytes : *whole);
@@ -205,7 +186,7 @@ bool keeps_text(const Column& before, const Column& after, bool strict, const Se
   if (!is_blob(after)) return after.length >= characters;
   const bool same_bytes = from == to || from->name == "utf8mb3";
   if (is_blob(before) && same_bytes) return after.length >= before.length;
-  return after.length >= std::min(characters * to->max_bytes, kBlobSizes.back().bytes);
+  return after.length >= std::min(characters * to->max_bytes, kMysqlBlobSizes.back().bytes);
 }
 
 // Values are carried over by their text, so they survive if each label is still there.

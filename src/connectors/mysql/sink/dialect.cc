@@ -36,21 +36,16 @@ bool is_large(std::string_view type) {
 }
 
 std::string sized_type(std::uint64_t bytes, std::string_view family) {
-  const std::string_view size = bytes == 0 || bytes >= 1 << 24 ? "long"
-                                : bytes >= 1 << 16             ? "medium"
-                                : bytes >= 1 << 8              ? ""
-                                                               : "tiny";
-  return text("{}{}", size, family);
+  return text("{}{}", bytes == 0 ? "long" : mysql_blob_size_for(bytes).prefix, family);
 }
 
 // For a type that the target has no word for.
 std::string natural_type(const Column& column) {
-  constexpr std::array kIntegers = {"tinyint", "tinyint", "smallint", "mediumint", "int", "bigint"};
   constexpr std::uint64_t kLongestInline = 4096;
   const bool is_short = column.length > 0 && column.length <= kLongestInline;
   switch (column.type) {
     case Type::kInteger:
-      return text("{}{}", kIntegers[std::min<std::size_t>(column.length, 5)],
+      return text("{}{}", mysql_integer_for(column.length).word,
                   column.is_unsigned ? " unsigned" : "");
     case Type::kDecimal:
       return text("decimal({},{})", column.length, column.scale);

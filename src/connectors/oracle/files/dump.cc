@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -164,11 +163,6 @@ bool is_redo_file(const std::string& path) {
   const auto file = File::open(path, File::Mode::kRead);
   std::array<char, 32> start{};
   return file && is_redo({start.data(), file->read_at(0, start).value_or(0)});
-}
-
-std::string temporary_directory() {
-  const char* temporary = std::getenv("TMPDIR");
-  return temporary != nullptr && is_directory(temporary) ? temporary : "/tmp";
 }
 
 Status dump_files(const DumpOptions& options, int output_fd) {

@@ -34,7 +34,4 @@ Status dump_files(const DumpOptions& options, int output_fd);
 // `dictionary` is a path, which may be empty.
 Result<FileDiagnosis> diagnose_file(const std::string& path, const std::string& dictionary);
 
-// Where open transactions spill to.
-std::string temporary_directory();
-
 }  // namespace tailrace::oracle

@@ -58,10 +58,7 @@ class S3Output final : public Output {
   Status append(std::string_view bytes) override {
     tail_ += bytes;
     if (tail_.size() < kUploadMemory) return {};
-    if (!head_) {
-      const char* folder = std::getenv("TMPDIR");
-      head_ = TRY(File::temporary(folder != nullptr && *folder != '\0' ? folder : "/tmp"));
-    }
+    if (!head_) head_ = TRY(File::temporary(temporary_directory()));
     TRY(head_->write(tail_));
     tail_.clear();
     return {};
