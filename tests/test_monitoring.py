@@ -122,6 +122,8 @@ def test_lag_is_zero_when_idle_and_grows_while_stuck(source, mysql_sink, receive
     process, port = watch(pipeline)
     source.execute("INSERT INTO t VALUES (1)")
     pipeline.wait_until_equal()
+    # The row may come by the stream, ahead of the commit that ends the copy.
+    wait_for_phase(process, port, "streaming")
     process.wait_for(lambda: metric(port, "lag_seconds") == 0, "no lag")
     assert fetch(port, "/readyz") == (200, "streaming\n")
     del alerts[:]
