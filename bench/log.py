@@ -105,10 +105,14 @@ def stream(
 ) -> None:
     """No reader uses TLS, and each that writes does so to memory-backed files."""
     limit, rival = "a client that only receives", "Debezium's engine"
+    keeper = "a client that saves the raw log"
     figures = Figures(f"The live stream: {title}")
     offsets = engine.offsets.read_bytes()
     for followers in rounds:
         figures.add(limit, measure.with_servers(partial(receive, source, log), source.server))
+        with tempfile.TemporaryFile(dir=scratch_directory(), buffering=0) as kept:
+            save = partial(receive, source, log, kept.write)
+            figures.add(keeper, measure.with_servers(save, source.server))
         for label, (pipeline, folder) in followers.items():
             work = partial(measure.catch_up, pipeline)
             figures.add(label, measure.with_servers(work, source.server))
@@ -120,13 +124,14 @@ def stream(
         figures.add(rival, pace_of_second_half(engine, changes))
     figures.show(f"Each writer wrote {changes:,} changes.")
     figures.compare(OWN, limit, at_least=0.8)
+    figures.compare(OWN, keeper)
     figures.compare(AS_DEBEZIUM, rival, at_least=10)
     share = figures.memory(AS_DEBEZIUM) / figures.memory(rival)
     judge(f"Memory beside {rival}", share, at_most=0.1)
 
 
-def receive(source: MysqlDatabase, log: Path) -> Cost:
-    """Asks for the log as a replica would, and throws its bytes away unread."""
+def receive(source: MysqlDatabase, log: Path, keep: Callable[[memoryview], object] = len) -> Cost:
+    """Asks for the log as a replica would, and by default throws its bytes away unread."""
     dump_command, ends_at_the_end = 0x12, 1
     request = struct.pack("<BIHI", dump_command, 4, ends_at_the_end, 1) + log.name.encode()
     began, cpu_before = time.monotonic(), time.process_time()
@@ -135,8 +140,9 @@ def receive(source: MysqlDatabase, log: Path) -> Cost:
         client.connect(link.dup())
         client.query("SET @source_binlog_checksum = @@global.binlog_checksum")
         link.sendall(struct.pack("<I", len(request)) + request)
-        buffer, received = bytearray(1 << 20), 0
+        buffer, received = memoryview(bytearray(1 << 20)), 0
         while count := link.recv_into(buffer):
+            keep(buffer[:count])
             received += count
     if received < log.stat().st_size:
         raise AssertionError(f"the server sent only {received} bytes")

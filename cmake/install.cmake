@@ -4,10 +4,10 @@ list(TRANSFORM CMAKE_PREFIX_PATH APPEND /lib OUTPUT_VARIABLE library_folders)
 cmake_path(GET MARIADB_LIBRARY PARENT_PATH mariadb_folder)
 
 # Left to change a search path itself, CMake ends the built one with an empty entry, which makes the
-# loader take libraries from the working folder.
+# loader take libraries from the working folder. Here the final path stands in it, to make room.
 function(install_with_search_path target folder search_path)
   set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON
-                                             INSTALL_RPATH "${library_folders};${mariadb_folder}")
+                        INSTALL_RPATH "${library_folders};${mariadb_folder};${search_path}")
   install(TARGETS ${target} RUNTIME_DEPENDENCY_SET needed DESTINATION ${folder})
   set(installed "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/$<TARGET_FILE_NAME:${target}>")
   install(CODE "file(RPATH_SET FILE \"${installed}\" NEW_RPATH \"${search_path}\")")

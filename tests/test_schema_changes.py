@@ -228,7 +228,11 @@ def test_a_foreign_key_that_a_rebuild_leaves_out_of_action_is_not_trusted(
 
 @pytest.mark.parametrize(
     "alteration",
-    ["RENAME COLUMN id TO n", "CHANGE id n INT NOT NULL", "MODIFY id INT NOT NULL, FORCE"],
+    [
+        "RENAME COLUMN id TO n, ALGORITHM = INPLACE, LOCK = NONE",
+        "CHANGE id n INT NOT NULL",
+        "MODIFY id INT NOT NULL, FORCE",
+    ],
 )
 def test_a_rename_or_a_rebuild_alone_leaves_a_foreign_key_trusted(source, sqlite_sink, alteration):
     source.execute(FAMILY)

@@ -102,6 +102,7 @@ struct TableSpec {
   CharsetClause convert_to;
   bool copies_rows = false;   // By ALGORITHM = COPY, ORDER BY, a CHECK or new partitioning.
   bool rebuilds = false;      // By FORCE or a table option, which InnoDB does in place.
+  bool names_method = false;  // By any other ALGORITHM, or LOCK.
   bool changes_rows = false;  // Rows may come or go, as when a partition is dropped.
 };
 

@@ -248,6 +248,8 @@ bool parse_alteration(Tokens& tokens, TableSpec& table) {
     }
   } else if (tokens.accept("algorithm = copy") || tokens.accept("algorithm copy")) {
     table.copies_rows = true;
+  } else if (tokens.at_any("algorithm lock")) {
+    table.names_method = parse_table_option(tokens, table);
   } else if (tokens.accept("force") || parse_table_option(tokens, table)) {
     table.rebuilds = true;
   } else if (tokens.accept("order by")) {

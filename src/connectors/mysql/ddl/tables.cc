@@ -278,8 +278,8 @@ bool TableEditor::may_copy_rows() const {
                       attribute(*after_, kEngineAttribute) == "innodb";
   if (spec_.copies_rows || converted_ || !spec_.foreign_keys.empty()) return true;
   if (!innodb || std::ranges::contains(before_.indexes, Index::Kind::kFullText, &Index::kind)) {
-    return spec_.rebuilds || !spec_.columns.empty() || !spec_.indexes.empty() ||
-           !spec_.drops.empty();
+    return spec_.rebuilds || spec_.names_method || !spec_.columns.empty() ||
+           !spec_.indexes.empty() || !spec_.drops.empty();
   }
   return std::ranges::any_of(slots_, [&](const Slot& slot) {
     return slot.before && !is_stored_alike(before_.columns[*slot.before], slot.column);
