@@ -254,6 +254,15 @@ def test_a_table_that_is_altered_while_it_is_copied_is_read_again(pg, sqlite_sin
     assert_same(pg, sqlite_sink)
 
 
+def test_chunks_that_are_read_at_once_arrive_in_key_order(pg, tmp_path):
+    pg.execute("CREATE TABLE t (id int PRIMARY KEY, padded char(200))")
+    pg.execute("INSERT INTO t SELECT generate_series(1, 150000), 'x'")
+    Pipeline(pg.address, f"jsonl:{tmp_path}", "--memory", "32MiB").catch_up()
+    lines = "".join(file.read_text() for file in sorted(tmp_path.glob("*.jsonl"))).splitlines()
+    keys = [change["after"]["id"] for change in map(json.loads, lines) if change["op"] == "read"]
+    assert keys == list(range(1, 150001))
+
+
 def test_a_new_table_waits_for_its_first_writer_and_a_lock_stops_no_other(pg, sqlite_sink):
     pg.execute("CREATE TABLE busy (id int PRIMARY KEY); CREATE TABLE locked (id int PRIMARY KEY)")
     pipeline = Pipeline(pg.address, sqlite_sink)

@@ -121,6 +121,7 @@ Status Reconciler::close_windows(const Position& position) {
         !position.covers(*slot.read->result->chunk.high)) {
       continue;
     }
+    if (waits_for_earlier_range(slot)) continue;
     if (!slot.for_client || (kind != Kind::kRange && kind != Kind::kDigest) ||
         slot.read->result->chunk.exact) {
       TRY(close(slot));
@@ -129,6 +130,24 @@ Status Reconciler::close_windows(const Position& position) {
     }
   }
   return oldest_large != nullptr ? close(*oldest_large) : Status();
+}
+
+// Rows that arrive in key order are appended to the target's index, and fill its pages.
+bool Reconciler::waits_for_earlier_range(const Slot& slot) const {
+  const FencedRead& read = *slot.read;
+  if (slot.for_client || read.table() == nullptr || read.plan().kind != Kind::kRange ||
+      read.result->chunk.exact) {
+    return false;
+  }
+  for (const KeyRange& range : read.table()->work().ranges) {
+    if (range == read.plan().range) break;
+    const auto copies_it = [&](const Plan& plan) {
+      return plan.kind == Kind::kRange && plan.range == range;
+    };
+    // A search for the rows that match a condition may take any time.
+    if (range.where.empty() && any_read(*read.table(), copies_it)) return true;
+  }
+  return false;
 }
 
 Status Reconciler::close(Slot& slot) {

@@ -133,6 +133,7 @@ class Reconciler {
   using Plan = FencedRead::Plan;
 
   Status collect(Slot& slot);
+  [[nodiscard]] bool waits_for_earlier_range(const Slot& slot) const;
   Status close(Slot& slot);
   Status finish(Slot& slot);
   Status finish_snapshot(Slot& slot);

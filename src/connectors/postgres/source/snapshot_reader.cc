@@ -69,7 +69,7 @@ class RowCollector {
                                             table_.columns[i].name, table_.columns[i].native_type));
       }
       row[i] = *value;
-      bytes_ += sizeof(Value) + content.value_or("").size();
+      bytes_ += sizeof(Value) + (value->has_bytes() ? value->bytes().size() : 0);
     }
     bytes_ += sizeof(Change);
     batch_->changes.push_back({.operation = Operation::kRead, .table = &table_, .after = row});
@@ -252,18 +252,16 @@ class SnapshotReader final : public TableReader {
   }
 
   [[nodiscard]] std::size_t rows_for(const Table& table, std::size_t max_bytes) const {
-    const auto size = row_bytes_.find(oid_of(table));
-    if (size != row_bytes_.end()) return max_bytes / size->second + 1;
+    if (const auto size = server_.row_sizes.of(oid_of(table))) return max_bytes / *size + 1;
     return std::min(kFirstRows, max_bytes / sizeof(Change) + 1);
   }
 
   void note_size(const Table& table, const RowCollector& rows) {
-    if (rows.count() > 0) row_bytes_[oid_of(table)] = rows.bytes() / rows.count();
+    if (rows.count() > 0) server_.row_sizes.note(oid_of(table), rows.bytes() / rows.count());
   }
 
   SourceServer& server_;
   const std::unique_ptr<Connection> connection_;
-  std::map<Oid, std::size_t> row_bytes_;
   TablePtr snapshot_table_;
   std::mutex mutex_;  // For `interrupt`.
   std::unique_ptr<Connection> snapshot_;

@@ -51,6 +51,17 @@ std::vector<TablePtr> Alarms::take() {
   return std::exchange(tables_, {});
 }
 
+void RowSizes::note(Oid table, std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  bytes_[table] = bytes;
+}
+
+std::optional<std::size_t> RowSizes::of(Oid table) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = bytes_.find(table);
+  return found == bytes_.end() ? std::nullopt : std::optional(found->second);
+}
+
 Result<SlotState> read_slot(Connection& connection, const std::string& slot) {
   const Reply reply = TRY(connection.query(
       "SELECT plugin = 'pgoutput' AND database = current_database(), wal_status = 'lost', "

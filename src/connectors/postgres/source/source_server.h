@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <mutex>
 
 #include "connectors/postgres/client/connection.h"
@@ -24,6 +25,17 @@ class Alarms {
   std::atomic<bool> any_ = false;
 };
 
+// What a row of each table takes in memory, as the latest read by any reader found. Thread-safe.
+class RowSizes {
+ public:
+  void note(Oid table, std::size_t bytes);
+  [[nodiscard]] std::optional<std::size_t> of(Oid table) const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<Oid, std::size_t> bytes_;
+};
+
 // What the parts of one source share.
 struct SourceServer {
   Settings settings;
@@ -32,6 +44,7 @@ struct SourceServer {
   std::string given_publication;  // Empty if Tailrace keeps its own, under the slot's name.
   std::uint32_t timeline = 0;
   Alarms alarms;
+  RowSizes row_sizes;
 
   [[nodiscard]] std::unique_ptr<Position> at(Lsn lsn) const {
     return std::make_unique<WalPosition>(lsn, timeline, slot);
