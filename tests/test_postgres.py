@@ -451,6 +451,18 @@ def test_verify_repairs_a_copy_of_postgres(pg, mysql_sink):
     assert_same(pg, mysql_sink)
 
 
+@pytest.mark.parametrize("first", [-(2**63), 2**63 - 3000])
+def test_runs_of_keys_replace_their_own_rows_and_none_between(source, postgres_sink, first):
+    source.execute("CREATE TABLE t (id BIGINT PRIMARY KEY, n INT)")
+    source.execute("INSERT INTO t VALUES " + ",".join(f"({first + n}, 0)" for n in range(3000)))
+    pipeline, between = Pipeline(source, postgres_sink), first + 1500
+    pipeline.catch_up()
+    postgres_sink.execute("UPDATE t SET n = 9")
+    pipeline.command("backfill", "--where", f"id <> {between}")
+    assert postgres_sink.value("SELECT COUNT(*) FROM t") == 3000
+    assert postgres_sink.value("SELECT array_agg(id) FROM t WHERE n = 9") == [between]
+
+
 def test_check_changes_nothing_and_says_what_publishing_would_break(pg, sqlite_sink):
     pg.execute("CREATE TABLE bare (n int); CREATE UNLOGGED TABLE scratch (id int PRIMARY KEY)")
     report = json.loads(Pipeline(pg.address, sqlite_sink).command("check", "--json").output)

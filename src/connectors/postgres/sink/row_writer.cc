@@ -27,6 +27,31 @@ constexpr std::size_t kFewestCopied = 16;
 // Below this, looking for each row of a table with no key is cheaper than one pass over it.
 constexpr std::size_t kFewestJoined = 4;
 constexpr std::size_t kPredicatesPerStatement = 500;
+// A statement for a run of keys costs about as much as listing this many.
+constexpr std::size_t kRowsPerRun = 512;
+
+struct Run {
+  std::int64_t first;
+  std::int64_t last;
+};
+
+// The column's values as runs of consecutive integers, as a copy's keys mostly are. Empty if they
+// are not, or if the runs are too short to pay.
+std::vector<Run> find_runs(Rows rows, std::size_t column) {
+  std::vector<Run> runs;
+  for (const Row& row : rows) {
+    if (row.after[column].kind() != Value::Kind::kSigned) return {};
+    const std::int64_t number = row.after[column].as_signed();
+    if (!runs.empty() && runs.back().last < number && runs.back().last + 1 == number) {
+      runs.back().last = number;
+    } else if (runs.size() < rows.size() / kRowsPerRun) {
+      runs.push_back({number, number});
+    } else {
+      return {};
+    }
+  }
+  return runs;
+}
 
 class StepWriter {
  public:
@@ -218,13 +243,25 @@ class StepWriter {
       return insert(rows, text(" ON CONFLICT({}) DO UPDATE SET {}", target_.names(table_.key),
                                join(assignments, ",")));
     }
-    for (const Columns& columns : unique_sets(first)) {
-      TRY(add(text("DELETE FROM {} t USING {} WHERE {}{}", target_.name(),
-                   TRY(unnest(rows, &Row::after, columns)), equals_sent(columns),
-                   TRY(only_if_inhabited(rows, columns.front()))),
+    for (const Columns& columns : unique_sets(first)) TRY(remove_displaced(rows, columns));
+    return insert(rows, "");
+  }
+
+  // Deletes the target's rows that have the values of one of `rows` in these unique columns.
+  Status remove_displaced(Rows rows, const Columns& columns) {
+    const std::size_t first = columns.front();
+    const bool is_integer = columns.size() == 1 && target_.definition(first).type == Type::kInteger;
+    const std::vector<Run> runs = is_integer ? find_runs(rows, first) : std::vector<Run>();
+    for (const Run& run : runs) {
+      TRY(add(text("DELETE FROM {} WHERE {} BETWEEN {} AND {}", target_.name(), target_.name(first),
+                   run.first, run.last),
               "replace", {}, {}));
     }
-    return insert(rows, "");
+    if (!runs.empty()) return {};
+    return add(text("DELETE FROM {} t USING {} WHERE {}{}", target_.name(),
+                    TRY(unnest(rows, &Row::after, columns)), equals_sent(columns),
+                    TRY(only_if_inhabited(rows, first))),
+               "replace", {}, {});
   }
 
   // A copy mostly fills an empty range of keys, which one look shows in place of one for each row.
