@@ -20,6 +20,8 @@ using Rows = std::span<const Row>;
 // The server searches an IN list in logarithmic time, but tries the arms of OR and CASE in turn.
 constexpr std::size_t kRowsPerList = 2000;
 constexpr std::size_t kRowsPerChain = 64;
+// The server walks a statement's values several times, which is cheapest while they fit its cache.
+constexpr std::size_t kRowsPerInsert = 256;
 // The protocol counts warnings in 16 bits.
 constexpr std::uint32_t kMostLaxWarnings = 10'000;
 constexpr std::size_t kLongestUnstaged = 256;
@@ -99,7 +101,7 @@ class StepWriter {
     if (step_.kind == Step::Kind::kDelete && table_.key.empty()) return run_of_twins(rows);
     if (step_.kind == Step::Kind::kDelete && has_listable_key()) most = kRowsPerList;
     if (step_.kind == Step::Kind::kInsert || step_.kind == Step::Kind::kReplace) {
-      most = std::max<std::size_t>(kMostLaxWarnings / width(), 1);
+      most = std::clamp<std::size_t>(kMostLaxWarnings / width(), 1, kRowsPerInsert);
     }
     // Escapes may double a row, and the keys of an update are repeated for each column.
     const std::size_t budget = script_.usual_statement();
