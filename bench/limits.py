@@ -1,5 +1,7 @@
 """What must not grow with the rows, the backlog or the tables: memory, and the time for each."""
 
+from collections.abc import Callable
+
 from bench import measure, mysql
 from bench.report import MIB, Effort, Figures, judge
 from harness import GTIDS, Database, MysqlDatabase, Pipeline, Server, SqliteDatabase
@@ -64,16 +66,18 @@ def many_tables(effort: Effort) -> None:
     some, commits = effort.scaled(MANY_TABLES // 10, 2 * FEW_TABLES), effort.scaled(COMMITS, 20)
     figures = {name: Figures(f"Many tables, to {name}") for name in ("MySQL", "SQLite")}
     with Server(*GTIDS) as server, Server(durable=True) as target_server:
+        sinks: dict[str, Callable[[], Database]] = {
+            "MySQL": target_server.create_database,
+            "SQLite": lambda: SqliteDatabase(scratch_directory(on_disk=True) / "target.db"),
+        }
         for count in FEW_TABLES, some, 10 * some:
             source = server.create_database()
             create_tables(source, count)
-            sinks: dict[str, Database] = {
-                "MySQL": target_server.create_database(),
-                "SQLite": SqliteDatabase(scratch_directory(on_disk=True) / "target.db"),
-            }
-            for name, sink in sinks.items():
-                pipeline = Pipeline(source, sink)
-                figures[name].add(f"{count:,}: the first run", measure.catch_up(pipeline))
+            for name, create_sink in sinks.items():
+                for _ in range(effort.rounds):
+                    pipeline = Pipeline(source, create_sink())
+                    figures[name].add(f"{count:,}: the first run", measure.catch_up(pipeline))
+                    pipeline.assert_equal()
                 for _ in range(effort.rounds):
                     figures[name].add(f"{count:,}: a restart", measure.catch_up(pipeline))
                     update_first_tables(source, commits)
