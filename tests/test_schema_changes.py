@@ -335,3 +335,42 @@ def test_a_restart_from_an_offset_past_4_gib(new_server, sqlite_sink):
     assert int(pipeline.status()["position"].rpartition(":")[2]) > 1 << 32
     pipeline.catch_up(timeout=1800)
     pipeline.assert_equal(["t"])
+
+
+def convert_labels(source, sink, label, old, new):
+    source.execute(f"CREATE TABLE t (id INT PRIMARY KEY, e ENUM('x', %s)) CHARSET {old}", [label])
+    source.execute("INSERT INTO t VALUES (1, 2)")
+    (pipeline := Pipeline(source, sink)).catch_up()
+    source.execute(f"ALTER TABLE t CONVERT TO CHARACTER SET {new}; INSERT INTO t VALUES (2, 2)")
+    return pipeline
+
+
+@pytest.mark.parametrize(
+    ("label", "old", "new", "becomes"),
+    [("a\\b", "sjis", "latin1", "a\x81_b"), ("a[b", "latin1", "swe7", "aÄb")],
+)
+def test_an_ascii_label_that_a_conversion_respells_arrives_respelt(
+    source, sqlite_sink, label, old, new, becomes
+):
+    convert_labels(source, sqlite_sink, label, old, new).catch_up()
+    rows = "SELECT id, e FROM t ORDER BY id"
+    assert source.execute(rows)[1] == (2, becomes)
+    assert sqlite_sink.execute(rows) == source.execute(rows)
+
+
+@pytest.mark.parametrize(
+    ("label", "old", "new"),
+    [("a\\b", "sjis", "utf8mb4"), ("a\\b", "sjis", "big5"), ("abcd", "latin1", "utf32")],
+)
+def test_a_label_that_a_conversion_spoils_stops_until_it_is_mended(
+    source, sqlite_sink, label, old, new
+):
+    pipeline = convert_labels(source, sqlite_sink, label, old, new)
+    assert f"t.e is not text in {new}" in pipeline.catch_up(expect=2).log
+    assert sqlite_sink.execute("SELECT id, e FROM t") == [(1, label)]
+    source.execute(
+        "ALTER TABLE t ADD sound ENUM('x', 'y') CHARSET utf8mb4; UPDATE t SET sound = e + 0;"
+        "ALTER TABLE t DROP e, RENAME COLUMN sound TO e"
+    )
+    pipeline.catch_up()
+    assert sqlite_sink.execute("SELECT id, e FROM t ORDER BY id") == [(1, "y"), (2, "y")]

@@ -146,11 +146,11 @@ class Schemas:
 
     def _new_charset(self, table):
         charset = self.values.collation().split("_")[0]
-        has_labels = any(kind_of(column.type) in ("enum", "set") for column in table.columns)
-        # The server would keep the bytes of the labels, which are not text in these.
-        return (
-            "utf8mb4" if has_labels and charset.startswith(("utf16", "utf32", "ucs2")) else charset
-        )
+        labelled = [column for column in table.columns if kind_of(column.type) in ("enum", "set")]
+        # The server keeps the bytes of labels, and those that are then no text stop a pipeline.
+        if any(column.collation.startswith("sjis") for column in labelled):
+            return "sjis"
+        return "utf8mb4" if labelled and charset.startswith(("utf16", "utf32", "ucs2")) else charset
 
     def _alteration(self, table):
         pick = self.chance.choice

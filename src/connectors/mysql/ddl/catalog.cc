@@ -8,6 +8,7 @@
 #include <bit>
 #include <set>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "connectors/mysql/client/connection.h"
 #include "connectors/mysql/ddl/columns.h"
@@ -133,6 +134,13 @@ Result<std::shared_ptr<Table>> read_table(Connection& connection, const ServerDi
               std::string(kLeaveOut));
 }
 
+// Whether the bytes of a value hold codes that are no characters in the column's character set.
+bool is_spoilt(const Column& column, const std::string& bytes) {
+  const Charset* charset = find_charset(column.charset);
+  return charset != nullptr && !to_utf8(*charset, bytes) &&
+         (charset->encoding != Charset::Encoding::kBinary || !is_utf8(bytes));
+}
+
 // Takes the true spelling of doubtful labels from rows that hold them. It scans the table once.
 Status learn_labels(Connection& connection, const TableName& table, Column& column) {
   std::set<std::size_t> doubtful = ddl::doubtful_labels(column);
@@ -146,9 +154,17 @@ Status learn_labels(Connection& connection, const TableName& table, Column& colu
                              : text("{} + 0 = {}", name, label + 1));
     }
     const auto rows = TRY(connection.query(
-        text("SELECT CAST({0} AS UNSIGNED), CONVERT({0} USING utf8mb4) FROM {1} WHERE {2} LIMIT 1",
+        text("SELECT CAST({0} AS UNSIGNED), CONVERT({0} USING utf8mb4), CAST({0} AS BINARY) "
+             "FROM {1} WHERE {2} LIMIT 1",
              name, quote_table(table), join(tests, " OR "))));
     if (rows.empty()) break;
+    if (is_spoilt(column, cell(rows[0], 2))) {
+      return fail(ErrorKind::kConfig,
+                  text("a label of {}.{} is not text in {}, as can happen after CONVERT TO",
+                       table.display(), column.name, column.charset),
+                  "Give the column sound labels on the source and run again, or leave the table "
+                  "out with --exclude.");
+    }
     const std::uint64_t number = parse_number<std::uint64_t>(cell(rows[0], 0)).value_or(0);
     const std::string value = cell(rows[0], 1);
     const std::size_t left = doubtful.size();

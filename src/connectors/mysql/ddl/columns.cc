@@ -328,11 +328,15 @@ Status convert_column(Column& column, const Collation& collation) {
   const Charset& to = *collation.charset;
   if (from == nullptr || from->encoding == Charset::Encoding::kBinary || has_notation(column))
     return {};
-  // The server keeps the bytes of labels, and reads them in the new character set.
+  // The server keeps the bytes of labels, and reads them in the new character set. Not even ASCII
+  // is the same in all: sjis has a backslash of two bytes, and swe7 has letters for brackets.
+  const auto reads_alike = [&](const std::string& label) {
+    return is_ascii(label) && to_utf8(*from, label) == label && to_utf8(to, label) == label;
+  };
   const bool same_labels =
       from == &to || (from->name == "utf8mb3" && to.name == "utf8mb4") ||
-      (from->min_bytes == 1 && to.min_bytes == 1 && std::ranges::all_of(column.labels, is_ascii) &&
-       doubtful_labels(column).empty());
+      (from->min_bytes == 1 && to.min_bytes == 1 &&
+       std::ranges::all_of(column.labels, reads_alike) && doubtful_labels(column).empty());
   if (!column.labels.empty() && !same_labels) {
     return cannot_follow(text("the labels of column {} are converted", column.name));
   }
