@@ -198,6 +198,7 @@ IN_DOUBT = "may be out of action"
         "RENAME COLUMN id TO n, MODIFY v INT NOT NULL",
         "RENAME COLUMN id TO n, ADD x INT DEFAULT 7, ALGORITHM = INPLACE",
         "CHANGE id n INT NOT NULL AFTER v",
+        "RENAME COLUMN id TO n, CONVERT TO CHARACTER SET utf8mb4",
     ],
 )
 def test_a_foreign_key_that_a_rebuild_leaves_out_of_action_is_not_trusted(

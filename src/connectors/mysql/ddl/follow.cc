@@ -93,8 +93,8 @@ bool Follower::only_renames_columns(const TablePtr& before, const TablePtr& afte
     old.name = now.name;
     return old == now;
   };
-  return before && after && !spec.rebuilds && spec.drops.empty() && spec.indexes.empty() &&
-         std::ranges::none_of(spec.columns, moves) &&
+  return before && after && !spec.rebuilds && spec.convert_to.empty() && spec.drops.empty() &&
+         spec.indexes.empty() && std::ranges::none_of(spec.columns, moves) &&
          std::ranges::equal(before->columns, after->columns, is_renamed);
 }
 
