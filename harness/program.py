@@ -111,6 +111,11 @@ class Process:
         stat = Path(f"/proc/{self.popen.pid}/stat")
         self.wait_for(lambda: stat.exists() and ") T " in stat.read_text(), "a freeze", timeout)
 
+    def peak_megabytes(self) -> float:
+        """The most memory that it has held so far. It must still be running."""
+        status = Path(f"/proc/{self.popen.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
     def signal(self, number: int) -> None:
         self.popen.send_signal(number)
 

@@ -3,7 +3,6 @@
 import resource
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
@@ -335,11 +334,6 @@ def test_a_mysql_target_that_fills_up_or_crashes_is_waited_out(source, new_serve
     audit.assert_applied_once(source, ["bulk"])
 
 
-def peak_megabytes(process):
-    status = Path(f"/proc/{process.popen.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
-
-
 @pytest.mark.parametrize("seconds", [3, pytest.param(180, marks=pytest.mark.soak)])
 def test_memory_is_flat_through_a_stall_and_unselected_writes(source, mysql_sink, seconds):
     source.execute(f"{BULK}; CREATE TABLE unselected (id INT PRIMARY KEY, filler BLOB)")
@@ -349,7 +343,7 @@ def test_memory_is_flat_through_a_stall_and_unselected_writes(source, mysql_sink
     process = pipeline.start()
     with transferring(source), audit.reading(), mysql_sink.connect() as rival:
         wait_for_new_transfers(process, source, mysql_sink)
-        allowed = peak_megabytes(process) + 32
+        allowed = process.peak_megabytes() + 32
         rival.execute("BEGIN; SELECT * FROM _tailrace_pipelines FOR UPDATE")
         for _ in range(64):
             write_bulk(source, megabytes=1)
@@ -357,13 +351,13 @@ def test_memory_is_flat_through_a_stall_and_unselected_writes(source, mysql_sink
         assert mysql_sink.value("SELECT COUNT(*) FROM bulk") == 0
         rival.execute("ROLLBACK")
         wait_for_new_transfers(process, source, mysql_sink)
-    assert peak_megabytes(process) < allowed
+    assert process.peak_megabytes() < allowed
 
     for number in range(seconds * 400):
         source.execute(f"REPLACE INTO unselected VALUES (1, REPEAT({number % 10}, 20000))")
     executed = source.value("SELECT @@gtid_executed").replace("\n", "")
     process.wait_for(lambda: pipeline.status()["position"] == executed, "the end of the log")
-    assert peak_megabytes(process) < allowed
+    assert process.peak_megabytes() < allowed
     process.kill()
     purge(source.server)
     pipeline.catch_up()

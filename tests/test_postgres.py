@@ -263,6 +263,38 @@ def test_chunks_that_are_read_at_once_arrive_in_key_order(pg, tmp_path):
     assert keys == list(range(1, 150001))
 
 
+@pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
+def test_memory_is_flat_when_wide_rows_follow_narrow_ones(pg, sqlite_sink, key):
+    pg.execute(
+        f"""CREATE TABLE t (id int {key}, body text); ALTER TABLE t REPLICA IDENTITY FULL;
+        INSERT INTO t SELECT generate_series(1, 1000);
+        INSERT INTO t SELECT generate_series(1001, 3000), repeat('x', 100000)"""
+    )
+    pipeline = Pipeline(pg.address, sqlite_sink, "--memory", "16MiB")
+    process = pipeline.start()
+    process.wait_for_log("copy finished")
+    assert process.peak_megabytes() < 120
+    process.stop()
+    pipeline.catch_up()
+    assert sqlite_sink.execute("SELECT COUNT(*), SUM(length(body)) FROM t") == [(3000, 200_000_000)]
+
+
+def test_a_table_with_no_key_is_not_cut_short_by_the_end_of_its_read(pg, sqlite_sink):
+    pg.execute(
+        """CREATE TABLE t (id int, body text); ALTER TABLE t REPLICA IDENTITY FULL;
+        INSERT INTO t SELECT generate_series(1, 4000), repeat('x', 10000)"""
+    )
+    pipeline = Pipeline(pg.address, sqlite_sink, "--memory", "16MiB")
+    process = pipeline.start("--until", "caught-up", faults="copy.after_write=freeze")
+    process.wait_until_frozen()
+    readers = "FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'COPY (%'"
+    assert pg.execute(f"SELECT pg_cancel_backend(pid) {readers}") == [(True,)]
+    process.signal(signal.SIGCONT)
+    process.wait()
+    assert "canceling statement" in process.log
+    assert_same(pg, sqlite_sink)
+
+
 def test_a_new_table_waits_for_its_first_writer_and_a_lock_stops_no_other(pg, sqlite_sink):
     pg.execute("CREATE TABLE busy (id int PRIMARY KEY); CREATE TABLE locked (id int PRIMARY KEY)")
     pipeline = Pipeline(pg.address, sqlite_sink)

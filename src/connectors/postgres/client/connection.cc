@@ -172,13 +172,9 @@ Status Connection::copy_out(const std::string& statement,
                             const std::function<Status(std::string_view)>& visit) {
   TRY(query(statement, {}));
   Status visited;
-  while (true) {
-    int size = fetch_copy_data();
-    if (size == 0) TRY(read_until([&] { return (size = fetch_copy_data()) != 0; }));
-    if (size < 0) break;
-    if (visited) visited = visit({copy_data_, static_cast<std::size_t>(size - 1)});
+  while (const auto line = TRY(next_copy_line())) {
+    if (visited) visited = visit(*line);
   }
-  TRY(last_reply());
   return visited;
 }
 
@@ -212,6 +208,15 @@ Result<Reply> Connection::last_reply() {
     if (last.starts_copy()) break;
   }
   return last;
+}
+
+Result<std::optional<std::string_view>> Connection::next_copy_line() {
+  int size = fetch_copy_data();
+  if (size == 0) TRY(read_until([&] { return (size = fetch_copy_data()) != 0; }));
+  if (size > 0) return std::string_view(copy_data_, size - 1);
+  if (size != -1) return lost();
+  TRY(last_reply());
+  return std::nullopt;
 }
 
 Status Connection::put_copy_data(std::string_view data) {

@@ -89,6 +89,8 @@ class Connection {
   // For a reply that `starts_copy`.
   Status put_copy_data(std::string_view data);
   Status end_copy();
+  // The next line without its end, which lasts until the next call. Nothing once all have come.
+  Result<std::optional<std::string_view>> next_copy_line();
   // A message that has arrived, which lasts until the next call. Fails at the end of the copy.
   Result<std::optional<std::string_view>> take_copy_data();
   // Waits at most this long for more to arrive.

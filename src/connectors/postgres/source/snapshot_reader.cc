@@ -76,6 +76,10 @@ class RowCollector {
     return {};
   }
 
+  Status add_line(std::string_view line) {
+    return add([&](int) { return take_field(line, scratch_); });
+  }
+
   Status add_all(const Reply& reply) {
     for (const Reply::Row& row : reply) {
       TRY(add([&](int i) { return row.is_null(i) ? std::nullopt : std::optional(row[i]); }));
@@ -91,6 +95,7 @@ class RowCollector {
   const Table& table_;
   BatchPtr batch_ = std::make_shared<Batch>();
   std::size_t bytes_ = 0;
+  std::string scratch_;
 };
 
 class SnapshotReader final : public TableReader {
@@ -110,11 +115,10 @@ class SnapshotReader final : public TableReader {
     const std::string copy = text("COPY ({} {} ORDER BY {} LIMIT {}) TO STDOUT", select_all(*table),
                                   where, list_columns(*table, table->key), limit);
     return read(table, /*exact=*/false, [&](Connection& connection, RowCollector& rows) {
-      std::string scratch;
       bool is_cut = false;
       const Status copied = connection.copy_out(copy, [&](std::string_view line) {
         is_cut = is_cut || rows.bytes() > max_bytes;
-        return is_cut ? Status() : rows.add([&](int) { return take_field(line, scratch); });
+        return is_cut ? Status() : rows.add_line(line);
       });
       return copied.transform([&] { return is_cut || (limit > 0 && rows.count() == limit); });
     });
@@ -160,19 +164,20 @@ class SnapshotReader final : public TableReader {
                               const Position& /*seen*/) override {
     snapshot_table_ = table;
     return read(table, /*exact=*/true, [&](Connection& connection, RowCollector&) -> Result<bool> {
-      TRY(connection.query("DECLARE rows NO SCROLL CURSOR FOR " + select_all(*table)));
+      TRY(connection.query(text("COPY ({}) TO STDOUT", select_all(*table))));
       return false;
     });
   }
 
   Result<Chunk> read_snapshot(std::size_t max_bytes) override {
     if (!snapshot_) return fail(ErrorKind::kTransient, "the snapshot has ended");
-    const std::size_t limit = rows_for(*snapshot_table_, max_bytes);
     RowCollector rows(snapshot_table_);
-    TRY(rows.add_all(TRY(snapshot_->query(text("FETCH {} FROM rows", limit)))));
-    note_size(*snapshot_table_, rows);
-    if (rows.count() < limit) end_snapshot();
-    return Chunk{.rows = rows.batch(), .more = rows.count() == limit};
+    while (const auto line = TRY(snapshot_->next_copy_line())) {
+      TRY(rows.add_line(*line));
+      if (rows.bytes() >= max_bytes) return Chunk{.rows = rows.batch(), .more = true};
+    }
+    end_snapshot();
+    return Chunk{.rows = rows.batch()};
   }
 
   Result<std::uint64_t> estimate_rows(const Table& table) override {
