@@ -116,6 +116,11 @@ Status decode_row(std::string_view message, const Table& table, Arena& arena, Ch
   return {};
 }
 
+std::int64_t take_time(ByteReader& reader) {
+  constexpr std::uint64_t kMicrosUntil2000 = 946'684'800'000'000;
+  return static_cast<std::int64_t>(reader.big_endian(8) + kMicrosUntil2000);
+}
+
 std::unexpected<Error> malformed(std::string_view what) {
   return fail(ErrorKind::kTransient, text("the source sent a malformed {}", what));
 }

@@ -4,10 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "model/change.h"
 
-// The messages of the pgoutput plug-in, version 1. Each function takes one whole message.
+// The messages of the pgoutput plug-in, version 1. A `message` is one whole message.
 
 namespace tailrace::postgres {
 
@@ -38,6 +39,9 @@ Result<std::vector<Oid>> parse_truncate(std::string_view message);
 Oid relation_of_row(std::string_view message);
 // Sets the operation and the rows. `table` has the columns of the message's relation.
 Status decode_row(std::string_view message, const Table& table, Arena& arena, Change& change);
+
+// A time as the protocol has it, in microseconds since 1970.
+std::int64_t take_time(ByteReader& reader);
 
 std::unexpected<Error> malformed(std::string_view what);
 

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
+#include "connectors/postgres/source/pgoutput.h"
 
 namespace tailrace::postgres {
 namespace {
@@ -53,9 +54,10 @@ Result<std::optional<WalConnection::Message>> WalConnection::take() {
   ByteReader reader(*data);
   const std::uint8_t kind = reader.u8();
   const Lsn lsn = reader.big_endian(8);
-  reader.take(kind == 'w' ? 16 : 8);
+  if (kind == 'w') reader.take(8);
+  const std::int64_t time = take_time(reader);
   if (reader.empty() || (kind != 'w' && kind != 'k')) return malformed("replication message");
-  if (kind == 'w') return Message{.content = reader.rest()};
+  if (kind == 'w') return Message{.content = reader.rest(), .time = time};
   // The server sends the next one when it has got past what we say that we have.
   const bool is_news = std::exchange(received_, std::max(received_, lsn)) < lsn;
   if (reader.u8() != 0 || is_news) TRY(report(/*wants_reply=*/false));

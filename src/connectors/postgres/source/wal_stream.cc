@@ -13,11 +13,9 @@ constexpr std::size_t kBatchBytes = 1 << 20;
 constexpr Duration kIdleBatchEvery(1000);
 constexpr Duration kCatalogEvery(1000);
 constexpr std::int64_t kBehindMicros = 2'000'000;
-constexpr Duration kGatherPause(1);
-constexpr Duration kLongestGather(10);
+constexpr Duration kGatherPause(20);
 // A large catalog is read less often.
 constexpr int kRestPerRead = 30;
-constexpr std::int64_t kMicrosUntil2000 = 946'684'800'000'000;
 // The last transaction whose truncations the sink has. They go ahead of its rows, in a commit of
 // their own.
 constexpr const char* kTruncatedEntry = "source/truncated";
@@ -79,11 +77,6 @@ class WalStream final : public ChangeStream {
     return batch_->arena.bytes() + batch_->changes.size() * sizeof(Change) >= kBatchBytes;
   }
 
-  // Whether old transactions are arriving.
-  [[nodiscard]] bool is_behind() const {
-    return wall_micros() - time_ > kBehindMicros && Clock::now() - last_commit_ < kLongestGather;
-  }
-
   Status fill() {
     const Clock::time_point deadline =
         Clock::now() + (std::exchange(has_begun_, true) ? kIdleBatchEvery : Duration(0));
@@ -92,9 +85,10 @@ class WalStream final : public ChangeStream {
     while (!rows_ && !is_full()) {
       if (const auto message = TRY(wal_->take())) {
         TRY(handle(*message));
-      } else if (is_behind() && Clock::now() < deadline) {
-        // The server sends each message by itself. Letting them gather makes for fewer reads, and
-        // for full batches.
+        if (!message->content.empty()) is_behind_ = message->time > time_ + kBehindMicros;
+      } else if (std::exchange(is_behind_, false) && Clock::now() < deadline) {
+        // To a reader that keeps up, the server sends each message as a packet of its own, which
+        // doubles its work. While nobody reads, TCP joins them.
         std::this_thread::sleep_for(kGatherPause);
       } else if (!batch_->transactions.empty() || Clock::now() >= deadline) {
         break;
@@ -114,7 +108,7 @@ class WalStream final : public ChangeStream {
     switch (message.content.front()) {
       case 'B':
         commit_lsn_ = reader.big_endian(8);
-        time_ = static_cast<std::int64_t>(reader.big_endian(8) + kMicrosUntil2000);
+        time_ = take_time(reader);
         xid_ = static_cast<std::uint32_t>(reader.big_endian(4));
         is_open_ = true;
         return reader.ok() ? Status() : malformed("beginning");
@@ -157,7 +151,6 @@ class WalStream final : public ChangeStream {
     // An exact read's fence lies between transactions, and must be passed before this one.
     pass(commit_lsn_);
     unseen_.push_back(xid_);
-    last_commit_ = Clock::now();
     SchemaChange change;
     for (auto& [oid, use] : uses_) TRY(resolve(use, change));
     if (!change.steps.empty() || !change.state.empty()) announce(std::move(change), "ddl:");
@@ -331,7 +324,7 @@ class WalStream final : public ChangeStream {
   std::map<std::pair<Oid, Oid>, std::string> early_writers_;  // By table and membership.
   bool is_waiting_ = false;                                   // For them.
   std::vector<std::uint32_t> unseen_;
-  Clock::time_point last_commit_;
+  bool is_behind_ = false;  // An old transaction has arrived since the last pause.
   bool has_begun_ = false;
   std::optional<Error> error_;
   BatchPtr batch_;
