@@ -17,6 +17,12 @@ struct Origin {
   std::int64_t time = 0;  // Of the commit, in microseconds since 1970.
   // For `Position::advance`, in the source's own encoding. Empty if the position does not move.
   std::string_view place;
+
+  // The rest is only shown in messages. Each is empty or zero where the source has no such thing.
+  std::string_view file;     // Of the log.
+  std::uint64_t offset = 0;  // In `file`, or in the whole log if that has no files.
+  std::uint64_t number = 0;  // What the server itself calls the transaction.
+  std::uint32_t server = 0;  // The number of the server that first ran it.
 };
 
 enum class Operation : std::uint8_t {
@@ -33,9 +39,10 @@ enum class Operation : std::uint8_t {
 // has the key, or every column if the table has no key.
 struct Change {
   Operation operation = Operation::kInsert;
-  // Set by the pipeline while the sink may lack the row or hold a stale one. The sink then makes a
-  // whole `after` the row, replacing any in its way, and does not mind a missing `before`.
-  // Otherwise a row that is missing or in the way is an error, so that drift is noticed.
+  // Set by the pipeline while the sink may lack the row or hold a stale one, and by a source whose
+  // log may lack or repeat changes. The sink then makes a whole `after` the row, replacing any in
+  // its way, and does not mind a missing `before`. Otherwise a row that is missing or in the way is
+  // an error, so that drift is noticed.
   bool tolerant = false;
   // The source ran foreign-key actions for this change and did not log their effects.
   bool cascades = false;
@@ -47,6 +54,7 @@ struct Change {
   const Value* after = nullptr;
   const Origin* origin = nullptr;
   std::uint64_t sequence = 0;  // Counts from 0 within the transaction.
+  std::uint64_t offset = 0;    // As `Origin::offset`, if the source gives each change its own.
 };
 
 // A committed transaction, or a piece of one that is too large for a batch.

@@ -24,6 +24,8 @@ struct SinkOptions {
   std::size_t memory = std::size_t{96} << 20;  // For accepted changes, batches held included.
   int lease_seconds = 15;                      // How long a silent owner keeps the lease.
   const std::atomic<bool>* stop = nullptr;     // Once it is set, no call need wait for a reader.
+  // For messages to show, where the `TableName::database` of the source's tables is a schema.
+  std::string source_database;
 };
 
 // What a sink can do. The pipeline adapts to it.
@@ -44,6 +46,11 @@ struct SinkTraits {
   std::string database;            // From the address: it receives the tables that have no route.
   std::string server;              // See `Source::server`. Empty if it cannot be a source.
   std::string guarantee;           // One sentence, for `check`.
+
+  // The rest is for sinks that hold no tables.
+  bool wants_cascades = true;     // It is to be sent the rows that foreign-key actions change.
+  bool takes_truncations = true;  // Its readers can be told to forget all of a table's rows.
+  std::string prefix;             // What the names of its streams of messages begin with, if any.
 };
 
 // What can be seen of a pipeline without owning it.

@@ -17,6 +17,8 @@
 
 namespace tailrace {
 
+struct SinkTraits;
+
 // What every kind of source is opened with.
 struct SourceOptions {
   Selection selection;
@@ -78,6 +80,9 @@ class Source {
 
   // Names the server, in the same form as `SinkTraits::server`, so that a loop can be refused.
   [[nodiscard]] virtual std::string server() const = 0;
+
+  // Fails if this source would read what that sink writes, whichever tables there may be.
+  virtual Status refuse_loop(const SinkTraits& /*sink*/) { return {}; }
 
   // Whether it takes the names of tables in any letter case, and gives them in lower case.
   [[nodiscard]] virtual bool has_lower_case_names() const { return false; }
