@@ -47,6 +47,14 @@ enum class Type {
   kVector,    // kBytes: little-endian 32-bit floats. Dimensions.
 };
 
+// How the source compares the values of a column of text, where `Column::collation` does not say.
+enum class TextComparison {
+  kUnstated,
+  kBytes,            // Equality and order are those of the bytes in UTF-8.
+  kEqualityByBytes,  // Only the same bytes are equal, but the order is the source's own.
+  kOther,            // Different bytes may be equal.
+};
+
 struct Column {
   std::string name;
   Type type = Type::kText;
@@ -69,6 +77,10 @@ struct Column {
   OwnedValue default_value;
   // Facts that only the source's own connector reads.
   std::map<std::string, std::string> attributes;
+  // The columns that a generated column's expression names. Nothing if the column is not
+  // generated, or if its definition was stored without them.
+  std::optional<std::vector<std::string>> generated_from;
+  TextComparison comparison = TextComparison::kUnstated;
 
   bool operator==(const Column&) const = default;
 };

@@ -20,6 +20,8 @@ constexpr auto kTypes = std::to_array<std::string_view>(
 constexpr auto kIndexKinds =
     std::to_array<std::string_view>({"primary", "unique", "plain", "fulltext", "spatial"});
 constexpr auto kActions = std::to_array<std::string_view>({"none", "cascade", "set null"});
+constexpr auto kComparisons =
+    std::to_array<std::string_view>({"unstated", "bytes", "equality by bytes", "other"});
 
 constexpr auto kFlags = std::to_array<std::pair<std::string_view, bool Column::*>>({
     {"unsigned", &Column::is_unsigned},
@@ -64,6 +66,10 @@ Json write_column(const Column& column) {
   if (!column.labels.empty()) json.set("labels", Json::of_strings(column.labels));
   if (column.srid) json.set("srid", *column.srid);
   if (column.default_value != OwnedValue()) json.set("default", column.default_value.to_hex());
+  if (column.generated_from) json.set("generated_from", Json::of_strings(*column.generated_from));
+  if (column.comparison != TextComparison::kUnstated) {
+    json.set("comparison", kComparisons[std::to_underlying(column.comparison)]);
+  }
   write_attributes(column.attributes, json);
   return json;
 }
@@ -82,6 +88,10 @@ Result<Column> read_column(const Json& json) {
   if (!json["srid"].is_null()) column.srid = static_cast<std::uint32_t>(json["srid"].integer());
   if (!json["default"].is_null()) {
     column.default_value = TRY(OwnedValue::from_hex(json["default"].string()));
+  }
+  if (!json["generated_from"].is_null()) column.generated_from = json["generated_from"].strings();
+  if (!json["comparison"].is_null()) {
+    column.comparison = TRY(read_word<TextComparison>(kComparisons, json["comparison"]));
   }
   column.attributes = read_attributes(json);
   return column;

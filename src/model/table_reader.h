@@ -80,6 +80,19 @@ class TableReader {
   // The source's guess, for progress reports. 0 if it has none.
   virtual Result<std::uint64_t> estimate_rows(const Table& table) = 0;
 
+  // The table as the catalog has it now, which may be later than the stream's position. Null if
+  // it is gone, or if the source cannot tell.
+  virtual Result<TablePtr> current_definition(const Table& /*table*/) { return nullptr; }
+
+  // Has the source compare two texts in UTF-8 by `column`'s collation. The result is below, at or
+  // above zero as `left` comes before, with or after `right`. With `like`, `right` is a LIKE
+  // pattern, and zero is a match. Nothing if the source cannot compare them so.
+  virtual Result<std::optional<int>> compare_text(const Column& /*column*/,
+                                                  std::string_view /*left*/,
+                                                  std::string_view /*right*/, bool /*like*/) {
+    return std::nullopt;
+  }
+
   // Makes the running call and all later ones fail soon.
   virtual void interrupt() = 0;
 };
