@@ -13,6 +13,7 @@ enum class ErrorKind {
   kTransient,  // May pass: connect again and resume from the checkpoint.
   kFenced,     // Another process owns the pipeline now: become a standby.
   kRejected,   // The sink cannot apply some change in this commit.
+  kUnfit,      // The target has no way to hold some value in this commit. No repair helps.
   kGap,        // Part of the log is damaged or gone.
   kFatal,      // Anything else that a restart cannot cure.
 };

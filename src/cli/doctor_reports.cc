@@ -15,8 +15,8 @@ using Cause = Ailment::Cause;
 
 // In the order of the enumeration.
 constexpr auto kCauses = std::to_array<std::string_view>(
-    {"network", "grants", "settings", "schema", "conflict", "server-id", "other-source", "behind",
-     "diverged", "purged", "damage", "other"});
+    {"network", "grants", "settings", "schema", "conflict", "value", "server-id", "other-source",
+     "behind", "diverged", "purged", "damage", "other"});
 
 std::string describe_span(std::int64_t from, std::int64_t to) {
   if (from == 0) return to == 0 ? "" : "before " + format_instant(to);

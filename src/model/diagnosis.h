@@ -48,7 +48,8 @@ struct Ailment {
     kGrants,  // The login, too.
     kSettings,
     kSchema,
-    kConflict,  // The target cannot take a change.
+    kConflict,  // The target is not as the pipeline left it, and cannot take a change.
+    kValue,     // The target cannot hold a value.
     kServerId,
     kOtherSource,
     kBehind,
