@@ -138,6 +138,13 @@ class Source {
   // For `status` and `check`, so it must be quick.
   virtual Result<LogOutlook> outlook(const Position& /*position*/) { return {}; }
 
+  // For each text, bytes that are the same for two texts exactly if the column's collation takes
+  // them for equal. It reads no table. Nothing if the source cannot tell.
+  virtual Result<std::optional<std::vector<std::string>>> collation_keys(
+      const Column& /*column*/, const std::vector<Value>& /*texts*/) {
+    return std::nullopt;
+  }
+
   // Whether this source has tables to read; a folder of log files has none.
   [[nodiscard]] virtual bool has_reader() const = 0;
   virtual Result<std::unique_ptr<TableReader>> open_reader() = 0;
