@@ -64,6 +64,8 @@ struct Transaction {
   bool complete = true;  // If not, it is the last of its batch and goes on in the next.
   // A transaction with this has no row changes.
   std::shared_ptr<const SchemaChange> schema_change;
+  // The kTruncate steps that precede its row changes and commit with them. Only on its first piece.
+  std::shared_ptr<const SchemaChange> truncation;
 };
 
 // A bounded run of changes, and the owner of all that they point to.

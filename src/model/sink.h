@@ -91,6 +91,12 @@ class Sink {
   // long as `owner` is held, or for a table, `shared_from_this()`. Blocks to stay within memory.
   virtual Status write(const BatchPtr& owner, std::span<const Change> changes) = 0;
 
+  // Adds the messages for these kTruncate steps to the open transaction, as `write` would. A sink
+  // that holds tables is given a kDeleteWhere that matches every row instead.
+  virtual Status write_truncation(const SchemaChange& /*change*/, const Origin& /*origin*/) {
+    return fail(ErrorKind::kFatal, "this sink cannot empty a table inside a transaction");
+  }
+
   // Ends the open transaction, which may be empty, with `edits` in it. Commits happen in order, and
   // each first checks the epoch.
   virtual Status commit(const CheckpointEdits& edits) = 0;
