@@ -18,6 +18,8 @@
 
 namespace tailrace {
 
+class SharedTarget;
+
 // What every kind of sink is opened with.
 struct SinkOptions {
   std::string pipeline = "default";            // Whose checkpoint and lease.
@@ -81,6 +83,9 @@ class Sink {
   virtual Result<std::vector<Finding>> check(std::span<const TablePtr> tables) = 0;
   // A state for each table. Fails if one exists and could not hold that definition's rows.
   virtual Result<std::vector<TargetState>> inspect(std::span<const TablePtr> tables) = 0;
+
+  // The other pipelines that write to this target. Null if it holds no tables to compete for.
+  virtual SharedTarget* shared_target() { return nullptr; }
 
   // Takes the lease, raises the epoch, finishes any interrupted `alter`, and returns the
   // checkpoint. Returns nothing if another process still has the lease after about a second.

@@ -17,6 +17,8 @@
 
 namespace tailrace {
 
+class PipelineDirectory;
+
 struct SinkTraits;
 
 // What every kind of source is opened with.
@@ -86,6 +88,9 @@ class Source {
 
   // Whether it takes the names of tables in any letter case, and gives them in lower case.
   [[nodiscard]] virtual bool has_lower_case_names() const { return false; }
+
+  // The pipelines that write to this source. Null if it cannot be a sink.
+  virtual PipelineDirectory* pipelines() { return nullptr; }
 
   // Tests settings, grants and the selected tables. Changes nothing.
   virtual Result<std::vector<Finding>> check() = 0;
