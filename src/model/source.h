@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -28,6 +29,7 @@ struct SourceOptions {
   std::string spill_directory;                 // Exists already.
   std::optional<std::uint64_t> spill_limit;
   std::string pipeline;  // Differs for each sink and name, for what a source keeps for a pipeline.
+  const std::atomic<bool>* stop = nullptr;  // Once it is set, no call need go on waiting.
 };
 
 // Where a pipeline's first run starts.
@@ -98,6 +100,8 @@ class Source {
   // Makes the source keep its log from now on, if it has to be asked. Called before the `start` of
   // a first run, and again if that run dies before its first commit.
   virtual Status enrol() { return {}; }
+  // Undoes `enrol` for a first run that ends without a checkpoint. No stream may be open.
+  virtual Status withdraw() { return {}; }
   // Finds the position for a first run, and the tables as they were there. Changes nothing.
   virtual Result<Start> start(const StartPoint& from) = 0;
 
