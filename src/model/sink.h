@@ -145,6 +145,12 @@ class Sink {
     return fail(ErrorKind::kFatal, "this sink cannot be read back");
   }
 
+  // Like `read_all`, for the rows that any of `predicates` matches, which are as for `find`.
+  virtual Status read_matching(const Table& /*table*/, std::span<const Value* const> /*predicates*/,
+                               const std::function<void(const Batch&)>& /*visit*/) {
+    return fail(ErrorKind::kFatal, "this sink cannot be read back");
+  }
+
   // See `TableReader::digest_range`. Nothing unless the sink holds the table with the column types
   // and key order of `table`, in a dialect whose digests it can make.
   virtual Result<std::optional<std::string>> digest(const Table& /*table*/,

@@ -55,9 +55,10 @@ class TableReader {
                                    std::size_t max_bytes, const Position& seen) = 0;
 
   // The rows that have these encoded keys. With `lock`, they are share-locked for an instant, which
-  // makes the chunk exact.
+  // makes the chunk exact. It stops at about `max_bytes` and sets `more`; the chunk then says
+  // nothing of the keys that it has no row for.
   virtual Result<Chunk> read_keys(const TablePtr& table, const std::vector<std::string>& keys,
-                                  bool lock, const Position& seen) = 0;
+                                  std::size_t max_bytes, bool lock, const Position& seen) = 0;
 
   // A digest of every field of every row in `range`, made by the server. It equals `Sink::digest`
   // of the same range if the rows are equal, and all but certainly differs if they are not.
@@ -76,6 +77,10 @@ class TableReader {
   virtual Result<Chunk> open_snapshot(const TablePtr& table, bool lock, const Position& seen) = 0;
   // The next rows of the open snapshot; only `rows` and `more` are set.
   virtual Result<Chunk> read_snapshot(std::size_t max_bytes) = 0;
+
+  // What the table that has this name holds now, whatever its definition has become.
+  enum class Contents { kUnknown, kNoTable, kNoRows, kRows };
+  virtual Result<Contents> probe(const TableName& /*name*/) { return Contents::kUnknown; }
 
   // The source's guess, for progress reports. 0 if it has none.
   virtual Result<std::uint64_t> estimate_rows(const Table& table) = 0;

@@ -41,7 +41,7 @@ ReadWorker::Task FencedRead::task(PositionPtr seen) const {
         break;
       case Kind::kKeys:
       case Kind::kSweep:
-        read.chunk = TRY(reader.read_keys(table, plan.keys, plan.lock, *seen));
+        read.chunk = TRY(reader.read_keys(table, plan.keys, SIZE_MAX, plan.lock, *seen));
         break;
       case Kind::kDigest:
         read.chunk = TRY(reader.digest_range(table, plan.range, *seen));

@@ -145,13 +145,13 @@ class MemoryReader final : public TableReader {
     return chunk;
   }
 
-  Result<Chunk> read_keys(const TablePtr& table, const std::vector<std::string>& keys, bool lock,
-                          const Position& seen) override {
+  Result<Chunk> read_keys(const TablePtr& table, const std::vector<std::string>& keys,
+                          std::size_t max_bytes, bool lock, const Position& seen) override {
     Chunk chunk = TRY(open_snapshot(table, lock, seen));
     std::set<std::int64_t> wanted;
     for (const std::string& key : keys) wanted.insert(decode_key(key));
     std::erase_if(rows_, [&](const Row& row) { return !wanted.contains(row[kId]); });
-    take_rows(SIZE_MAX, chunk);
+    take_rows(max_bytes, chunk);
     return chunk;
   }
 

@@ -1,7 +1,6 @@
 #include "connectors/mysql/source/fenced_reader.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "base/fault.h"
 #include "base/text.h"
@@ -20,7 +19,6 @@ constexpr int kQueryPatience = 10;
 constexpr std::size_t kFirstPageRows = 64;
 constexpr std::size_t kPageGrowth = 16;
 constexpr std::size_t kKeysPerQuery = 1000;
-constexpr std::size_t kUnlimited = std::numeric_limits<std::size_t>::max();
 constexpr unsigned kLockWaitTimedOut = 1205;
 constexpr unsigned kDeadlock = 1213;
 
@@ -136,20 +134,20 @@ class FencedReader final : public TableReader {
     return Chunk{.rows = rows.batch(), .high = TRY(fence()), .more = !*ended};
   }
 
-  Result<Chunk> read_keys(const TablePtr& table, const std::vector<std::string>& keys, bool lock,
-                          const Position& seen) override {
+  Result<Chunk> read_keys(const TablePtr& table, const std::vector<std::string>& keys,
+                          std::size_t max_bytes, bool lock, const Position& seen) override {
     Connection& connection = *TRY(begin_read());
     const bool visible = TRY(visibility_.try_wait(connection, BinlogPosition::of(seen)));
     if (lock && has_snapshots(*table)) {
-      auto locked = read_locked_keys(table, keys);
+      auto locked = read_locked_keys(table, keys, max_bytes);
       if (!locked) return refuse(table, locked.error());
       if (*locked) return std::move(**locked);
     }
     RowCollector rows(table);
-    if (const Status read = read_listed(connection, *table, keys, !visible, rows); !read) {
-      return refuse(table, read.error());
-    }
-    return Chunk{.rows = rows.batch(), .high = TRY(fence())};
+    const Result<bool> ended = read_listed(connection, *table, keys, max_bytes, !visible, rows);
+    if (!ended) return refuse(table, ended.error());
+    if (!*ended) TRY(abandon_result(connection, max_bytes));
+    return Chunk{.rows = rows.batch(), .high = TRY(fence()), .more = !*ended};
   }
 
   Result<Chunk> digest_range(const TablePtr& table, const KeyRange& range,
@@ -310,31 +308,39 @@ class FencedReader final : public TableReader {
     return server_->facts().mariadb ? " LOCK IN SHARE MODE" : " FOR SHARE";
   }
 
-  Status read_listed(Connection& connection, const Table& table, std::span<const std::string> keys,
-                     bool lock, RowCollector& rows) const {
+  // Returns whether it read them all before it had `max_bytes`. If not, a result is still open.
+  Result<bool> read_listed(Connection& connection, const Table& table,
+                           std::span<const std::string> keys, std::size_t max_bytes, bool lock,
+                           RowCollector& rows) const {
     while (!keys.empty()) {
       const auto some = keys.first(std::min(keys.size(), kKeysPerQuery));
       keys = keys.subspan(some.size());
       TRY(connection.start_rows(
           text("{}{}", TRY(select_rows_with(table, some)), lock ? share_clause() : "")));
-      TRY(rows.collect(connection, kUnlimited));
+      if (!TRY(rows.collect(connection, max_bytes))) return false;
     }
-    return {};
+    return true;
   }
 
   // Repeatable read locks the gaps too, so a key that has no row gets none before the fence.
   // Nothing if the locks cannot be had soon.
   Result<std::optional<Chunk>> read_locked_keys(const TablePtr& table,
-                                                std::span<const std::string> keys) {
+                                                std::span<const std::string> keys,
+                                                std::size_t max_bytes) {
     Connection& holder = *TRY(connect(snapshot_line_));
     TRY(holder.execute("BEGIN"));
     RowCollector rows(table);
-    if (const Status read = read_listed(holder, *table, keys, true, rows); !read) {
+    const Result<bool> ended = read_listed(holder, *table, keys, max_bytes, true, rows);
+    if (!ended) {
       if (holder.error_number() != kLockWaitTimedOut && holder.error_number() != kDeadlock) {
-        return std::unexpected(read.error());
+        return std::unexpected(ended.error());
       }
       TRY(holder.execute("ROLLBACK"));
       return std::nullopt;
+    }
+    if (!*ended) {
+      snapshot_line_.hang_up();
+      return Chunk{.rows = rows.batch(), .high = TRY(fence()), .more = true};
     }
     Chunk chunk{.rows = rows.batch(), .high = TRY(read_fence(holder)), .exact = true};
     TRY(holder.execute("COMMIT"));

@@ -80,11 +80,14 @@ class RowCollector {
     return add([&](int) { return take_field(line, scratch_); });
   }
 
-  Status add_all(const Reply& reply) {
-    for (const Reply::Row& row : reply) {
-      TRY(add([&](int i) { return row.is_null(i) ? std::nullopt : std::optional(row[i]); }));
-    }
-    return {};
+  // Runs a COPY. Returns whether rows were left out, as they came after the first `max_bytes`.
+  Result<bool> copy_from(Connection& connection, const std::string& copy, std::size_t max_bytes) {
+    bool is_cut = false;
+    TRY(connection.copy_out(copy, [&](std::string_view line) {
+      is_cut = is_cut || bytes_ > max_bytes;
+      return is_cut ? Status() : add_line(line);
+    }));
+    return is_cut;
   }
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
@@ -115,26 +118,23 @@ class SnapshotReader final : public TableReader {
     const std::string copy = text("COPY ({} {} ORDER BY {} LIMIT {}) TO STDOUT", select_all(*table),
                                   where, list_columns(*table, table->key), limit);
     return read(table, /*exact=*/false, [&](Connection& connection, RowCollector& rows) {
-      bool is_cut = false;
-      const Status copied = connection.copy_out(copy, [&](std::string_view line) {
-        is_cut = is_cut || rows.bytes() > max_bytes;
-        return is_cut ? Status() : rows.add_line(line);
+      return rows.copy_from(connection, copy, max_bytes).transform([&](bool is_cut) {
+        return is_cut || (limit > 0 && rows.count() == limit);
       });
-      return copied.transform([&] { return is_cut || (limit > 0 && rows.count() == limit); });
     });
   }
 
-  Result<Chunk> read_keys(const TablePtr& table, const std::vector<std::string>& keys, bool lock,
-                          const Position& /*seen*/) override {
+  Result<Chunk> read_keys(const TablePtr& table, const std::vector<std::string>& keys,
+                          std::size_t max_bytes, bool lock, const Position& /*seen*/) override {
     std::vector<std::string> tuples;
     tuples.reserve(keys.size());
     for (const std::string& key : keys) tuples.push_back(TRY(key_tuple(key)));
     const std::string where =
         keys.empty() ? "false"
                      : text("({}) IN ({})", list_columns(*table, table->key), join(tuples, ","));
-    auto chunk = read(table, lock, [&](Connection& connection, RowCollector& rows) -> Result<bool> {
-      TRY(rows.add_all(TRY(connection.query(text("{} WHERE {}", select_all(*table), where)))));
-      return false;
+    const std::string copy = text("COPY ({} WHERE {}) TO STDOUT", select_all(*table), where);
+    auto chunk = read(table, lock, [&](Connection& connection, RowCollector& rows) {
+      return rows.copy_from(connection, copy, max_bytes);
     });
     end_snapshot();
     return chunk;
