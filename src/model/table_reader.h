@@ -85,16 +85,15 @@ class TableReader {
   // The source's guess, for progress reports. 0 if it has none.
   virtual Result<std::uint64_t> estimate_rows(const Table& table) = 0;
 
-  // The table as the catalog has it now, which may be later than the stream's position. Null if
-  // it is gone, or if the source cannot tell.
-  virtual Result<TablePtr> current_definition(const Table& /*table*/) { return nullptr; }
+  // `table`, with `generated_from` and `comparison` filled in from the catalog as it is now, for
+  // the columns that are still there. Definitions that an earlier release stored lack them.
+  virtual Result<Table> complete_definition(const Table& table) { return table; }
 
-  // Has the source compare two texts in UTF-8 by `column`'s collation. The result is below, at or
-  // above zero as `left` comes before, with or after `right`. With `like`, `right` is a LIKE
+  // Has the source compare two texts as it compares the values of `column`. The result is below, at
+  // or above zero as `left` comes before, with or after `right`. With `like`, `right` is a LIKE
   // pattern, and zero is a match. Nothing if the source cannot compare them so.
-  virtual Result<std::optional<int>> compare_text(const Column& /*column*/,
-                                                  std::string_view /*left*/,
-                                                  std::string_view /*right*/, bool /*like*/) {
+  virtual Result<std::optional<int>> compare_text(const Column& /*column*/, const Value& /*left*/,
+                                                  const Value& /*right*/, bool /*like*/) {
     return std::nullopt;
   }
 
