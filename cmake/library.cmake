@@ -26,3 +26,13 @@ function(tailrace_library name)
     add_test(NAME ${name} COMMAND ${name}_test)
   endif()
 endfunction()
+
+# plant_bugs(PROGRAM FILE...)
+#
+# Compiles these files of src/ again for a test program, with the code that they keep under
+# TAILRACE_PLANTED_BUGS. The linker takes a program's own objects before those of its libraries.
+function(plant_bugs program)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
+  target_sources(${program} PRIVATE ${ARGN})
+  target_compile_definitions(${program} PRIVATE TAILRACE_PLANTED_BUGS)
+endfunction()

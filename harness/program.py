@@ -17,6 +17,7 @@ from harness.database import Database, MysqlDatabase, SqliteDatabase
 from harness.process import ROOT, scratch_directory, spawn, wait_for
 
 PROGRAM = Path(os.environ.get("TAILRACE_PROGRAM", ROOT / "build/tailrace"))
+PLANTED_PROGRAM = PROGRAM.with_name("tailrace_planted")  # The same, with the planted bugs.
 KILLED = -signal.SIGKILL  # The exit status after `kill`, or after a fault point's.
 STOPPED = 3  # On something that a restart cannot cure.
 GAVE_UP = 4  # After retrying something that may pass.
@@ -37,6 +38,7 @@ class Process:
         faults: str = "",
         env: Environment = None,
         cwd: Path | None = None,
+        program: Path = PROGRAM,
     ) -> None:
         self.arguments = [str(argument) for argument in arguments]
         self.faults = faults
@@ -49,7 +51,7 @@ class Process:
         }
         with open(self.directory / "out", "wb") as out, open(self.directory / "log", "wb") as log:
             self.popen = spawn(
-                [PROGRAM, *self.arguments], stdout=out, stderr=log, env=environment, cwd=cwd
+                [program, *self.arguments], stdout=out, stderr=log, env=environment, cwd=cwd
             )
         started.append(self)
 
@@ -140,7 +142,7 @@ class Pipeline:
     """A source, a sink and options, with a state folder of their own.
 
     Each end is a database or an address. `options` go to every command; each method takes more,
-    and Process's `faults`, `env` and `cwd`.
+    and Process's `faults`, `env`, `cwd` and `program`.
     """
 
     def __init__(

@@ -14,6 +14,7 @@ from bank import OPENING_BALANCE, create_bank, transferring
 from harness import KILLED, Pipeline
 from harness.logs import log_end, purge, rotate
 from harness.paimon import SECRET_KEY, Lake, Minio, pypaimon
+from harness.program import PLANTED_PROGRAM
 
 SHORT_HISTORY = "table.snapshot.num-retained.min=2&table.snapshot.num-retained.max=2"
 KILL_POINTS = [
@@ -127,7 +128,8 @@ def test_a_frozen_owner_cannot_commit(source, minio, point):
     pipeline.catch_up()
     source.execute("UPDATE orders SET note = 'old'")
     # With no look at its lease, only the conditions of its writes can stop it.
-    frozen = pipeline.start("--batch-rows", 1, faults=f"{point}=freeze,paimon.skip_lease_check=on")
+    faults = f"{point}=freeze,paimon.skip_lease_check=on"
+    frozen = pipeline.start("--batch-rows", 1, faults=faults, program=PLANTED_PROGRAM)
     frozen.wait_until_frozen()
     source.execute("UPDATE orders SET note = 'new'; DELETE FROM orders WHERE id = 1")
     Pipeline(source, lake.address(), "--lease-timeout", 1).catch_up()

@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Pipeline, differences
+from harness import PROGRAM, Pipeline, differences
+from harness.program import PLANTED_PROGRAM
 
 
 @pytest.fixture(params=["source", "plain_source"])
@@ -56,7 +57,7 @@ def copy_behind_an_invisible_update(source, sink, faults, meanwhile):
 
     with source.connect() as gate:
         gate.execute("LOCK TABLES b_gate WRITE")
-        process = pipeline.start(faults=faults)
+        process = pipeline.start(faults=faults, program=PLANTED_PROGRAM if faults else PROGRAM)
         process.wait_for(lambda: is_held_at_the_gate(source), "the copy reached the gate")
         process.wait_for(marker, "the marker was copied")
         with logged_but_invisible(source, update):

@@ -9,8 +9,21 @@ if(TAILRACE_PAIMON)
   set_source_files_properties(wiring.cc PROPERTIES COMPILE_DEFINITIONS TAILRACE_PAIMON)
 endif()
 
-add_executable(tailrace tailrace_main.cc)
-target_link_libraries(tailrace PRIVATE cli)
-# Protobuf names some eighty libraries, and each that is loaded delays every command.
-target_link_options(tailrace PRIVATE LINKER:--as-needed)
-set_target_properties(tailrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+function(add_program name)
+  add_executable(${name} tailrace_main.cc)
+  target_link_libraries(${name} PRIVATE cli)
+  # Protobuf names some eighty libraries, and each that is loaded delays every command.
+  target_link_options(${name} PRIVATE LINKER:--as-needed)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+
+add_program(tailrace)
+if(BUILD_TESTING)
+  # With it, tests switch a safeguard off, to show that they would notice.
+  add_program(tailrace_planted)
+  plant_bugs(tailrace_planted connectors/mysql/source/visibility.cc)
+  if(TAILRACE_PAIMON)
+    plant_bugs(tailrace_planted connectors/paimon/store/s3_store.cc)
+  endif()
+  leave_unoptimised(tailrace_planted)
+endif()

@@ -34,19 +34,19 @@ Status Committer::commit() {
   // With nothing in flight, this is the count that the new commit will raise.
   TRY(poll());
   fault_point("pipeline.before_commit");
-  if (fault_point("pipeline.commit_rows_apart")) TRY(commit_rows_apart());
+#ifdef TAILRACE_PLANTED_BUGS
+  // The classic mistake: the rows in one commit, and the checkpoint in the next.
+  if (fault_point("pipeline.commit_rows_apart")) {
+    TRY(flush());
+    TRY(sink_.commit({}));
+    TRY(sink_.flush());
+    TRY(poll());
+  }
+#endif
   TRY(sink_.commit(edits));
   in_flight_.push_back({position_->clone(), open_steps_, take_news(edits)});
   note_committed(edits);
   return {};
-}
-
-// The classic mistake, for the tests to show that they would catch it.
-Status Committer::commit_rows_apart() {
-  TRY(flush());
-  TRY(sink_.commit({}));
-  TRY(sink_.flush());
-  return poll();
 }
 
 Status Committer::alter(const SchemaChange& change, const Origin* origin) {

@@ -70,7 +70,6 @@ class Committer {
     CommitNews news;
   };
 
-  Status commit_rows_apart();
   CheckpointEdits take_edits();
   CommitNews take_news(const CheckpointEdits& edits);
   void note_committed(const CheckpointEdits& edits);

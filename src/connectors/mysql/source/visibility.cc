@@ -75,7 +75,9 @@ Result<bool> Visibility::try_wait(Connection& connection, const BinlogPosition& 
 
 Result<bool> Visibility::wait_for(Connection& connection, const BinlogPosition& seen,
                                   Duration limit) {
+#ifdef TAILRACE_PLANTED_BUGS
   if (fault_point("reader.skip_visibility_wait")) return true;
+#endif
   const bool by_gtid = seen.mode() == PositionMode::kGtid;
   LogPoint target = seen.server() == server_->name() ? seen.point() : LogPoint();
   if (by_gtid) {

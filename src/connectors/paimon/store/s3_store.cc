@@ -187,7 +187,10 @@ class S3Store final : public Store {
 
   // So an owner that wakes from a freeze sends at most the requests that it was in the midst of.
   Status confirm_lease() {
-    return lease_ && !fault_point("paimon.skip_lease_check") ? lease_->confirm() : Status();
+#ifdef TAILRACE_PLANTED_BUGS
+    if (fault_point("paimon.skip_lease_check")) return {};
+#endif
+    return lease_ ? lease_->confirm() : Status();
   }
 
   S3Client client_;
