@@ -117,6 +117,8 @@ struct Connection::Handle {
       mysql_free_result(rows);
     }
     if (mysql != nullptr) mysql_close(mysql);
+    // OpenSSL keeps its errors for each thread, and would blame these on the next connection.
+    ERR_clear_error();
     if (wake >= 0) close(wake);
     current = nullptr;
   }
@@ -370,6 +372,7 @@ std::unexpected<Error> Connection::failure() {
 Status Connection::send(std::string_view statement) {
   while (handle_->rows != nullptr) TRY(next_row());
   TRY(handle_->enter());
+  ERR_clear_error();  // Another user of OpenSSL on this thread may have left one.
   if (mysql_real_query(handle_->mysql, statement.data(), statement.size()) != 0) return failure();
   return {};
 }

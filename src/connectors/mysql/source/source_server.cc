@@ -135,7 +135,14 @@ Result<std::vector<LogPoint>> list_log_files(Connection& connection) {
   std::vector<LogPoint> files;
   const auto rows = TRY(connection.query("SHOW BINARY LOGS"));
   files.reserve(rows.size());
-  for (const TextRow& row : rows) files.push_back(TRY(point_in(row)));
+  for (const TextRow& row : rows) {
+    files.push_back(TRY(point_in(row)));
+    // The size of an encrypted file counts a header that its offsets do not.
+    constexpr std::uint64_t kEncryptionHeaderSize = 512;
+    if (row.size() > 2 && row[2] == "Yes" && files.back().offset >= kEncryptionHeaderSize) {
+      files.back().offset -= kEncryptionHeaderSize;
+    }
+  }
   if (files.empty()) return no_log();
   return files;
 }
