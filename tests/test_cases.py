@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import GTIDS, Pipeline, assert_equal, contents
+from harness import GTIDS, STOPPED, Pipeline, assert_equal, contents
 from harness.postgres import assert_same
 
 CASES = sorted((Path(__file__).parent / "cases/mysql").glob("*.sql"))
@@ -73,8 +73,16 @@ def test_case_on_another_server(server_of, shared_server, sqlite_sink, case, ver
     run_case(case, server, [server.create_database(), sqlite_sink], running=False)
 
 
-# The stops that docs/postgres.md lists.
-NOT_FOR_POSTGRES = "no date to PostgreSQL|NUL character|Unicode cannot carry|63 bytes|error value"
+# The cases with a value that PostgreSQL cannot hold: in which part, and how the stop names it.
+STOPS_IN_POSTGRES = {
+    "binary-padding-changes": ("copy", "column l of public.loose holds a NUL character"),
+    "charset-changes": ("copy", "column k of public.odd holds 0x8790"),
+    "ddl-add-column-computed": ("stream", 'column d of public.u holds "0000-00-00"'),
+    "ddl-rewrites-values": ("copy", 'column d of public.invalid holds "2021-02-30"'),
+    "enum-set-limits": ("copy", "column e of public.k holds ENUM's error value"),
+    "temporal-limits": ("copy", 'column d of public.k holds "0000-00-00"'),
+    "zero-dates": ("copy", 'column a of public.d holds "0000-00-00"'),
+}
 
 
 @pytest.mark.parametrize(
@@ -87,14 +95,13 @@ NOT_FOR_POSTGRES = "no date to PostgreSQL|NUL character|Unicode cannot carry|63 
 )
 def test_case_into_postgres(source, postgres_sink, case):
     pipeline = Pipeline(source, postgres_sink)
-    for part in split_at("stream", case.read_text()):
-        source.script(part)
-        run = pipeline.catch_up(expect=None)
-        if run.status != 0:
-            assert run.status in (2, 3)
-            assert re.search(NOT_FOR_POSTGRES, run.log), run.log
-            print(run.log)
+    stops_in, message = STOPS_IN_POSTGRES.get(case.stem, (None, None))
+    for part, sql in zip(("copy", "stream"), split_at("stream", case.read_text()), strict=True):
+        source.script(sql)
+        if part == stops_in:
+            assert message in pipeline.catch_up(expect=STOPPED).log
             return
+        pipeline.catch_up()
     assert_same(postgres_sink, source)
 
 

@@ -265,9 +265,8 @@ def test_a_damaged_or_newer_checkpoint_stops_until_it_is_put_back(source, sink):
         for damage, message in DAMAGE.items():
             for statement in damage.split(";"):
                 sink.execute(statement)
-            run = pipeline.catch_up(expect=None)
-            assert run.status in (2, STOPPED)
-            assert message in run.log
+            status = 2 if "_tailrace_pipelines" in damage else STOPPED
+            assert message in pipeline.catch_up(expect=status).log
             assert sink.value("SELECT COUNT(*) FROM audit") == 0
             for table in tables:
                 sink.execute(f"DELETE FROM {table}")

@@ -124,8 +124,9 @@ def test_schema_changes_are_reported_once_through_kills(source, tmp_path):
         "CREATE TABLE u SELECT * FROM t; TRUNCATE t; DROP TABLE t"
     )
     for _ in range(50):
-        if pipeline.catch_up(faults="jsonl.published=kill", expect=None).status != KILLED:
+        if (run := pipeline.catch_up(faults="jsonl.published=kill", expect=None)).status != KILLED:
             break
+    assert run.status == 0
     lines = read_folder(tmp_path)
     assert [(line["op"], line["table"], line["after"]) for line in lines] == [
         ("insert", "t", {"id": 1}),

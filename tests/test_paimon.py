@@ -60,6 +60,7 @@ def test_case(source_server, shared_server, lake, case):
             assert refused[1] not in keyless
             keyless.add(refused[1])
             pipeline.options += ["--exclude", refused[1]]
+    assert case.stem not in UNHELD, "it should have stopped"
     lake.assert_equal(source, set(source.tables()) - keyless if keyless else None)
     pipeline.verify()
 

@@ -303,7 +303,7 @@ def test_a_schema_change_that_the_target_refuses_is_tried_again(source, sink):
     pipeline.catch_up()
     sink.execute("CREATE TABLE u (mine INT)")
     source.execute("RENAME TABLE t TO u")
-    assert pipeline.catch_up(expect=None).status in (MISCONFIGURED, STOPPED)
+    assert "already" in pipeline.catch_up(expect=STOPPED).log
     sink.execute("DROP TABLE u")
     pipeline.catch_up()
     pipeline.assert_equal()
