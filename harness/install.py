@@ -15,7 +15,7 @@ from harness.process import ROOT
 
 
 class Unavailable(Exception):
-    """This machine cannot have the software. A test that raises it is skipped."""
+    """This machine cannot have the software. A test that raises it is skipped, except in CI."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import os
 import shutil
 import subprocess
 import tempfile
@@ -25,7 +26,11 @@ class _Custody:
     """A process group for our children, two scratch folders, and a reaper that ends them."""
 
     def __init__(self) -> None:
-        roomy = _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > _MEMORY_NEEDED
+        roomy = (
+            os.environ.get("TAILRACE_ON_DISK") != "1"
+            and _MEMORY.is_dir()
+            and shutil.disk_usage(_MEMORY).free > _MEMORY_NEEDED
+        )
         self.disk = tempfile.mkdtemp(prefix="tailrace-")
         self.fast = tempfile.mkdtemp(prefix="tailrace-", dir=_MEMORY) if roomy else self.disk
         self.leader = subprocess.Popen(

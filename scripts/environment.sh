@@ -58,8 +58,13 @@ enter_environment() {
 # ZooKeeper's C client is not on conda-forge. Where Debian's can be had, CMake finds it through this.
 offer_zookeeper() {
   local prefix
-  [ -z "${TAILRACE_ZOOKEEPER:-}" ] && prefix=$(ensure_debian_package libzookeeper-mt-dev) || return 0
-  export TAILRACE_ZOOKEEPER=$prefix/usr
+  [ -z "${TAILRACE_ZOOKEEPER:-}" ] || return 0
+  if prefix=$(ensure_debian_package libzookeeper-mt-dev); then
+    export TAILRACE_ZOOKEEPER=$prefix/usr
+  elif [ "${CI:-}" = true ]; then
+    echo "dev: cannot fetch ZooKeeper's C client, and CI=true allows no build without it." >&2
+    return 1
+  fi
 }
 
 # Prints the folder into which the Debian package NAME is unpacked, with those of its dependencies

@@ -1,8 +1,12 @@
-"""The comparison that every other test trusts notices the smallest differences."""
+"""What every other test trusts can fail: the comparison, and the fetching of servers."""
+
+import os
+import subprocess
+import sys
 
 import pytest
 
-from harness import contents, differences
+from harness import ROOT, contents, differences
 
 
 @pytest.mark.parametrize(
@@ -53,3 +57,15 @@ def test_cells_are_read_as_sqlite_should_hold_them(server_of, version):
     numbers = ("18446744073709551615", 258, 0.10000000149011612, "1.50")
     others = ("2020-01-01 00:00:00.5", "€", b"\x81", b"A\0", "x")
     assert contents(source)["t"].rows == [numbers + others]
+
+
+@pytest.mark.parametrize(("ci", "outcome"), [("true", "1 failed"), ("", "1 skipped")])
+def test_what_cannot_be_fetched_is_skipped_but_not_in_ci(tmp_path, ci, outcome):
+    (tmp_path / "test_fetch.py").write_text(
+        "from harness import install\n"
+        "def test_fetch(): install.run_installer('fetch nothing', ['false'])\n"
+    )
+    command = [sys.executable, "-m", "pytest", "-p", "conftest", "-p", "no:cacheprovider", tmp_path]
+    environment = {**os.environ, "CI": ci, "PYTHONPATH": f"{ROOT}:{ROOT}/tests"}
+    run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, timeout=120)
+    assert outcome in run.stdout.decode()

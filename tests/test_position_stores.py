@@ -34,8 +34,7 @@ def ids(events):
 
 def test_every_store_keeps_the_contract(zookeeper):
     program = PROGRAM.parent / "unit/zookeeper_test"
-    if not program.exists():
-        pytest.skip("run ./dev build zookeeper_test first")
+    assert program.exists(), "run ./dev build zookeeper_test first"
     environment = {**os.environ, "TAILRACE_TEST_ZOOKEEPER": zookeeper.servers}
     done = subprocess.run([program], env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout
