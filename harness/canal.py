@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import re
 import socket
 import subprocess
 import sys
@@ -96,6 +97,20 @@ def take(client: Any, count: int, acknowledge: bool = True) -> list[Event]:
         return len(taken) >= count
 
     wait_for(enough, f"{count} events", timeout=60)
+    return taken
+
+
+def drain(client: Any) -> list[Event]:
+    """Reads and acknowledges batches until the server hangs up."""
+    taken: list[Event] = []
+    try:
+        while True:
+            batch = client.get_without_ack(100, 20, 2)
+            taken += events(batch)
+            client.ack(batch["id"])
+    except Exception as error:  # canal-python has no class of its own for this.
+        if not re.search("Could not read|reset|Broken pipe", str(error)):
+            raise
     return taken
 
 

@@ -24,6 +24,7 @@ import pytest
 
 from harness import GTIDS, ROOT, Server, SqliteDatabase, Unavailable, program, scratch_directory
 from harness.postgres import PostgresServer
+from harness.webhook import webhook
 
 _shared_servers = []
 
@@ -128,6 +129,13 @@ def sink(request):
     return request.getfixturevalue(f"{request.param}_sink")
 
 
+@pytest.fixture
+def receiver():
+    """The URL of a web hook, and the alerts that it has had."""
+    with webhook() as hook:
+        yield hook
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of large sample files beside the checkout. Skips the test if it is absent."""
@@ -162,7 +170,8 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
-    if call.excinfo and call.excinfo.errisinstance(Unavailable):
+    # In CI a skip would hide that nothing was tested.
+    if call.excinfo and call.excinfo.errisinstance(Unavailable) and os.environ.get("CI") != "true":
         reason = str(call.excinfo.value)
         call.excinfo = pytest.CallInfo.from_call(lambda: pytest.skip(reason), call.when).excinfo
     report = yield

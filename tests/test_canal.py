@@ -33,12 +33,7 @@ class Served(Pipeline):
     def drain(self, *options, expect=0):
         """Runs until caught up, and gives the events."""
         process = self.start("--until", "caught-up", *options)
-        reader, events = self.subscribe(), []
-        with pytest.raises(Exception, match="Could not read|reset|Broken pipe"):  # noqa: PT012
-            while True:
-                batch = reader.get_without_ack(100, 20, 2)
-                events += canal.events(batch)
-                reader.ack(batch["id"])
+        events = canal.drain(self.subscribe())
         process.wait(expect)
         return events
 

@@ -1,11 +1,9 @@
 """The status page, metrics, alerts and JSON logs of a running pipeline."""
 
-import http.server
 import json
 import re
 import socket
 import subprocess
-import threading
 import urllib.error
 import urllib.request
 
@@ -55,23 +53,6 @@ def promtool(*arguments, given=None):
         [tool, *arguments], input=given, text=True, capture_output=True, timeout=60
     )
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-@pytest.fixture
-def receiver():
-    """The URL of a web hook, and the alerts that it has had."""
-    alerts = []
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            alerts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/hook?token=hook-secret", alerts
-        server.shutdown()
 
 
 def told(alerts):
