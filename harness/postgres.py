@@ -122,6 +122,17 @@ class PostgresDatabase:
             cursor = connection.execute(sql.encode())
             return cursor.fetchall() if cursor.description else []
 
+    def script(self, sql: str) -> None:
+        """Runs `sql` through `psql`, so that each statement commits by itself."""
+        options = ["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", self.address]
+        command = [postgres_tool("psql"), *options]
+        done = subprocess.run(command, input=sql.encode(), capture_output=True, timeout=600)
+        if done.returncode != 0:
+            raise RuntimeError(done.stderr.decode(errors="replace"))
+
+    def as_superuser(self) -> "PostgresDatabase":
+        return PostgresDatabase(self.server, self.name, "postgres")
+
     def value(self, sql: str) -> Any:
         return self.execute(sql)[0][0]
 
