@@ -5,7 +5,6 @@ import signal
 import pytest
 
 from harness import Pipeline, scratch_directory
-from harness.logs import log_end
 
 
 def test_a_snapshot_that_is_given_up_does_not_break_the_next_connection(source, sqlite_sink):
@@ -44,7 +43,8 @@ def test_a_start_at_the_end_of_an_encrypted_log_does_not_wait(encrypted_source, 
     )
 
     pipeline = Pipeline(source, sqlite_sink)
-    pipeline.catch_up("--from", str(log_end(source.server)), timeout=60)
+    file, offset, *_ = source.execute("SHOW MASTER STATUS")[0]
+    pipeline.catch_up("--from", f"{file}:{offset}", timeout=60)
     source.execute("INSERT INTO t VALUES (2); FLUSH BINARY LOGS; INSERT INTO t VALUES (3)")
     pipeline.catch_up()
     assert sqlite_sink.execute("SELECT id FROM t ORDER BY id") == [(2,), (3,)]

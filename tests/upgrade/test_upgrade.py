@@ -9,6 +9,7 @@ from stored import ROUTES
 
 from harness import GTIDS, Pipeline, Server, release, scratch_directory
 from harness.kafka import Broker
+from harness.logs import purge
 from harness.postgres import assert_same
 from harness.zookeeper import ZooKeeper
 
@@ -89,6 +90,7 @@ def go_on_after_the_upgrade(route):
 @pytest.mark.parametrize("name", ROUTES)
 @pytest.mark.parametrize("version", RELEASES)
 def test_a_stored_fixture_is_continued(request, shop, version, name):
+    purge(shop.server)  # The fixture knows another file of that name, so it must go by GTIDs.
     shop.execute(STREAMED)
     route = open_route(request, name, shop, version)
     shutil.unpack_archive(FIXTURES / version / f"{name}.zip", route.folder)
