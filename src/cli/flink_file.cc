@@ -34,6 +34,8 @@ constexpr auto kIdlePipelineKeys = std::to_array<std::string_view>(
 struct TablePattern {
   std::string regex;
   std::optional<std::string> glob;  // If one says the same.
+  // Globs for all that it may be meant to leave out: with no database, tables or databases.
+  std::vector<std::string> exclusions;
 
   [[nodiscard]] std::string for_rule() const { return glob.value_or(text("/{}/", regex)); }
 };
@@ -57,8 +59,13 @@ TablePattern read_pattern(std::string_view input) {
     glob += input[i];
     is_glob = is_glob && (separates || !std::string_view("\\.*+?[](){}|^$=").contains(input[i]));
   }
-  regex = text("{}{})", has_database ? "" : ".*\\.", regex);
-  return {regex, is_glob ? std::optional(glob) : std::nullopt};
+  // Flink matches all of `database.table`, so a wildcard may stand for the dot, as in `mydb\.*`.
+  const bool spans_dot = !has_database && input.contains("\\.");
+  regex = text("{}{})", has_database || spans_dot ? "" : ".*\\.", regex);
+  TablePattern pattern{regex, is_glob && !spans_dot ? std::optional(glob) : std::nullopt};
+  if (is_glob) pattern.exclusions = {glob};
+  if (is_glob && spans_dot && glob.ends_with('*')) pattern.exclusions.push_back(glob + ".*");
+  return pattern;
 }
 
 // Splits at the commas that are outside brackets.
@@ -268,9 +275,8 @@ class Translator {
            "tables");
     }
     for (const TablePattern& pattern : read_patterns(block.value("tables.exclude").value_or(""))) {
-      if (pattern.glob) {
-        give("exclude", *pattern.glob, block, "tables.exclude");
-      } else {
+      for (const auto& glob : pattern.exclusions) give("exclude", glob, block, "tables.exclude");
+      if (pattern.exclusions.empty()) {
         block.refuse("tables.exclude", "only names with \\., \\.* and \\.+ can be excluded");
       }
     }
@@ -361,13 +367,11 @@ class Translator {
   }
 
   // Checks the rule now, so that it is named along with the other problems.
-  void give_rule(std::string_view option, const std::string& rule, Block& block,
-                 std::string_view key) {
+  static bool is_sound(std::string_view option, const std::string& rule, Block& block,
+                       std::string_view key) {
     ShapeOptions trial;
     (option == "route" ? trial.routes : trial.filters).push_back(rule);
-    if (block.check(key, Shaper::create(trial, {.has_databases = false}))) {
-      give(option, rule, block, key);
-    }
+    return block.check(key, Shaper::create(trial, {.has_databases = false})).has_value();
   }
 
   void read_route(Block block) {
@@ -384,7 +388,8 @@ class Translator {
         block.refuse("source-table", "a table cannot go to two targets");
       }
       if (target.empty()) continue;
-      give_rule("route", text("{}={}", pattern.for_rule(), target), block, "sink-table");
+      const std::string rule = text("{}={}", pattern.for_rule(), target);
+      if (is_sound("route", rule, block, "sink-table")) give("route", rule, block, "sink-table");
     }
     block.finish(Words{"description"}, kNoCounterpart);
   }
@@ -399,7 +404,11 @@ class Translator {
       if (!transformed_.insert(pattern.regex).second) {
         block.refuse("source-table", "a table takes one transform; join the filters with OR");
       }
-      if (filter) give_rule("filter", text("{}={}", pattern.for_rule(), *filter), block, "filter");
+      if (!filter) continue;
+      const std::string tables = pattern.for_rule();
+      if (!is_sound("filter", text("{}={}", tables, *filter), block, "filter")) continue;
+      // Flink compares text exactly, whatever the column's collation.
+      give("filter", text("{}=BINARY ({})", tables, *filter), block, "filter");
     }
     block.finish(Words{"description"}, kNoCounterpart);
   }

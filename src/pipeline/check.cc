@@ -55,7 +55,7 @@ class Checker {
     const SinkTraits& traits = sink->traits();
     report_.guarantee = traits.guarantee;
 
-    const auto shaper = TRY(Shaper::create(options_.shape, traits));
+    const auto shaper = TRY(Shaper::create(options_.shape, traits, source_.get()));
     std::vector<TablePtr> targets;
     for (const TableChange& step : TRY(shaper->plan(selected_, true)).target.steps) {
       if (step.kind == TableChange::Kind::kCreate) targets.push_back(step.after);

@@ -114,7 +114,7 @@ class Doctor {
 
   // By the definitions at the position, which the source's own may be ahead of.
   Status check_targets() {
-    const auto shaper = TRY(Shaper::create(options_.shape, sink_->traits()));
+    const auto shaper = TRY(Shaper::create(options_.shape, sink_->traits(), source_.get()));
     TRY(shaper->restore(tables_, checkpoint_));
     std::map<TableName, TablePtr> by_name;
     for (const TablePtr& table : tables_) {

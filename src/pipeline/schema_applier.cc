@@ -112,7 +112,29 @@ Status SchemaApplier::resume(std::span<const TablePtr> tables, const Checkpoint&
     reconciler_.remove(name);
     committer_.edit(shaper_.forget(name));
   }
-  return {};
+  return renew_outdated();
+}
+
+Status SchemaApplier::renew_outdated() {
+  Outdated outdated = shaper_.take_outdated();
+  committer_.edit(std::move(outdated.state));
+  for (const TableName& name : outdated.refiltered) {
+    TrackedTable* tracked = reconciler_.find(name);
+    // A suspended table is read in full once the source has described it.
+    if (tracked == nullptr || tracked->work().suspended) continue;
+    log_warning(
+        text("repairing {}, which was copied with a filter that compared text in another way",
+             name.display()));
+    tracked->repair("");
+  }
+  if (outdated.exposed.steps.empty()) return {};
+  for (const TableChange& step : outdated.exposed.steps) {
+    log_warning(
+        text("the target of {} has shown values that are generated from a hidden column; "
+             "its backups, earlier messages and earlier snapshots still hold them",
+             step.after->name.display()));
+  }
+  return alter_target(outdated.exposed, nullptr);
 }
 
 Status SchemaApplier::apply(const SchemaChange& change, const Origin& origin,
@@ -198,6 +220,10 @@ Status SchemaApplier::alter_target(const SchemaChange& selected, const Origin* o
   for (const TableChange& step : plan.target.steps) {
     if (!step.after) continue;
     TRY(refuse_loop(options_.selection, source_server_, sink_.traits(), *step.after));
+  }
+  for (const TableChange& step : selected.steps) {
+    if (!step.after) continue;
+    for (const std::string& message : shaper_.inherited_rules(*step.after)) log_info(message);
   }
   for (const TableName& name : plan.reload) {
     const TrackedTable* tracked = reconciler_.find(name);

@@ -31,6 +31,8 @@ class SchemaApplier {
  private:
   // Notes a step in the pipeline's own tables, and returns what it means for the selected ones.
   std::optional<TableChange> track(TableChange step);
+  // Hides and repairs what targets hold from an earlier meaning of the rules.
+  Status renew_outdated();
   void mark_for_recovery(const Recovery& recovery, SchemaChange& selected);
   void put(const TablePtr& table, TableWork work);
   Status alter_target(const SchemaChange& selected, const Origin* origin);

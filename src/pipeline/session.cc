@@ -430,7 +430,7 @@ SessionEnd run_session(const PipelineOptions& given, Source& source, Sink& sink,
                        Checkpoint& checkpoint, CommandDesk& desk, const Remedy& remedy,
                        const std::atomic<bool>& stop) {
   const PipelineOptions options = with_names_of(source, given);
-  auto shaper = Shaper::create(options.shape, sink.traits());
+  auto shaper = Shaper::create(options.shape, sink.traits(), &source);
   if (!shaper) return {.status = std::unexpected(shaper.error()), .sink_is_sound = true};
   auto footing = find_footing(options, source, checkpoint);
   if (!footing) return {.status = std::unexpected(footing.error()), .sink_is_sound = true};

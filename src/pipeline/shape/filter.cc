@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <compare>
 
 #include "base/characters.h"
@@ -104,21 +105,6 @@ std::optional<std::int64_t> time_in_micros(std::string_view input) {
   return negative ? -micros : micros;
 }
 
-// Rewrites a LIKE pattern for `glob_matches`.
-std::string like_to_glob(std::string_view pattern) {
-  std::string glob;
-  for (std::size_t i = 0; i < pattern.size(); ++i) {
-    if (pattern[i] == '%' || pattern[i] == '_') {
-      glob += pattern[i] == '%' ? '*' : '?';
-      continue;
-    }
-    if (pattern[i] == '\\' && i + 1 < pattern.size()) ++i;
-    if (std::string_view("*?\\").contains(pattern[i])) glob += '\\';
-    glob += pattern[i];
-  }
-  return glob;
-}
-
 Domain domain_of(const Column& column) {
   switch (column.type) {
     case Type::kInteger:
@@ -137,7 +123,7 @@ Domain domain_of(const Column& column) {
     case Type::kTime:
       return Domain::kTime;
     default:
-      return Domain::kBytes;
+      return Domain::kText;
   }
 }
 
@@ -145,7 +131,7 @@ Domain domain_of(const Column& column) {
 // something else.
 std::optional<std::string_view> prepare_literal(Operand& literal, Domain domain) {
   std::string& content = literal.text;
-  if (domain == Domain::kBytes) {
+  if (domain == Domain::kText) {
     if (literal.kind != Operand::Kind::kString) return "text in quotes";
   } else if (domain == Domain::kDateTime) {
     std::ranges::replace(content, 'T', ' ');
@@ -164,10 +150,30 @@ std::optional<std::string_view> prepare_literal(Operand& literal, Domain domain)
   return std::nullopt;
 }
 
-Status bind_test(Condition& test, const Table& table) {
+// `column` is null if the test has only literals.
+Status bind_text_test(Condition& test, const Table& table, const Column* column,
+                      SourceLookup& lookup) {
+  using Test = TextComparer::Test;
+  const bool has_order =
+      ((test.accepted & Condition::kLess) != 0) != ((test.accepted & Condition::kGreater) != 0);
+  const Test kind = test.kind == Kind::kLike ? Test::kLike
+                    : has_order              ? Test::kOrder
+                                             : Test::kEquality;
+  const bool by_bytes = test.by_bytes || column == nullptr || test.domain != Domain::kText;
+  TextComparer comparer =
+      by_bytes ? TextComparer(kind) : TRY(TextComparer::of_column(kind, *column, lookup));
+  for (Operand& operand : test.operands) {
+    if (operand.kind == Operand::Kind::kColumn) TRY(comparer.admit(table.columns[operand.column]));
+    if (operand.kind == Operand::Kind::kString) TRY(comparer.admit(operand.text));
+  }
+  test.comparer = std::move(comparer);
+  return {};
+}
+
+Status bind_test(Condition& test, const Table& table, SourceLookup& lookup) {
   const auto first = std::ranges::find(test.operands, Operand::Kind::kColumn, &Operand::kind);
   if (first == test.operands.end()) {
-    test.domain = test.operands[0].kind == Operand::Kind::kNumber ? Domain::kExact : Domain::kBytes;
+    test.domain = test.operands[0].kind == Operand::Kind::kNumber ? Domain::kExact : Domain::kText;
   } else {
     test.domain = domain_of(table.columns[first->column]);
   }
@@ -177,10 +183,10 @@ Status bind_test(Condition& test, const Table& table) {
         text("{} can only be compared with {}",
              first == test.operands.end() ? "a literal" : "the column " + first->text, wanted));
   };
+  const Column* column = first == test.operands.end() ? nullptr : &table.columns[first->column];
   if (test.kind == Kind::kLike) {
     if (test.domain <= Domain::kDouble) return mismatch("a number, not with a LIKE pattern");
-    test.operands[1].text = like_to_glob(test.operands[1].text);
-    return {};
+    return bind_text_test(test, table, column, lookup);
   }
   for (Operand& operand : test.operands) {
     if (operand.kind == Operand::Kind::kColumn) {
@@ -190,41 +196,55 @@ Status bind_test(Condition& test, const Table& table) {
     if (operand.kind == Operand::Kind::kNull) continue;
     if (const auto wanted = prepare_literal(operand, test.domain)) return mismatch(*wanted);
   }
-  return {};
+  if (test.domain != Domain::kText || test.kind == Kind::kIsNull) return {};
+  return bind_text_test(test, table, column, lookup);
 }
 
 Status bind_tree(Condition& condition, const Table& table, std::span<const std::string> names,
-                 std::span<const std::size_t> columns) {
-  for (Condition& part : condition.parts) TRY(bind_tree(part, table, names, columns));
+                 std::span<const std::size_t> columns, SourceLookup& lookup) {
+  for (Condition& part : condition.parts) TRY(bind_tree(part, table, names, columns, lookup));
   for (Operand& operand : condition.operands) {
     if (operand.kind != Operand::Kind::kColumn) continue;
     operand.column = columns[std::ranges::find(names, operand.text) - names.begin()];
   }
-  return condition.parts.empty() ? bind_test(condition, table) : Status();
+  return condition.parts.empty() ? bind_test(condition, table, lookup) : Status();
+}
+
+// Numbers the tests, so that moving BINARY from one to another changes the result.
+void describe_texts(const Condition& condition, int& number, std::string& meaning) {
+  for (const Condition& part : condition.parts) describe_texts(part, number, meaning);
+  if (!condition.comparer) return;
+  ++number;
+  if (condition.comparer->meaning().empty()) return;
+  meaning += text("{}:{};", number, condition.comparer->meaning());
 }
 
 class Evaluation {
  public:
   Evaluation(const Value* row, const Value* fallback) : row_(row), fallback_(fallback) {}
 
-  [[nodiscard]] int truth(const Condition& condition) const {
+  [[nodiscard]] Result<int> truth(const Condition& condition) const {
     int result = condition.kind == Kind::kAnd ? kTrue : kFalse;
     switch (condition.kind) {
       case Kind::kAnd:
-        for (const Condition& part : condition.parts) result = conjunction(result, truth(part));
+        for (const Condition& part : condition.parts) {
+          if (result != kFalse) result = conjunction(result, TRY(truth(part)));
+        }
         return result;
       case Kind::kOr:
-        for (const Condition& part : condition.parts) result = disjunction(result, truth(part));
+        for (const Condition& part : condition.parts) {
+          if (result != kTrue) result = disjunction(result, TRY(truth(part)));
+        }
         return result;
       case Kind::kNot:
-        return negation(truth(condition.parts[0]));
+        return negation(TRY(truth(condition.parts[0])));
       case Kind::kIsNull: {
-        const Value value = read(condition.operands[0], Domain::kBytes);
+        const Value value = read(condition.operands[0], Domain::kText);
         return value.is_absent() ? kTrue | kFalse : value.is_null() ? kTrue : kFalse;
       }
       default:
         for (std::size_t i = 1; i < condition.operands.size() && result != kTrue; ++i) {
-          result = disjunction(result, match(condition, condition.operands[i]));
+          result = disjunction(result, TRY(match(condition, condition.operands[i])));
         }
         return result;
     }
@@ -244,8 +264,8 @@ class Evaluation {
   }
 
   // The only value with no bytes in a column of text is an ENUM's error value, which is empty.
-  static std::string_view bytes(const Value& value) {
-    return value.has_bytes() ? value.bytes() : "";
+  static Value as_text(const Value& value) {
+    return value.has_bytes() ? value : Value::of_text("");
   }
 
   static Digits digits(const Value& value, Buffer& buffer) {
@@ -260,7 +280,25 @@ class Evaluation {
     return value.kind() == Value::Kind::kFloat ? value.as_float() : value.as_double();
   }
 
+  // PostgreSQL's values beyond the ordinary ones: below zero before them, and above zero after.
+  static int outer_rank(Domain domain, const Value& value) {
+    if (domain == Domain::kFloat || domain == Domain::kDouble)
+      return std::isnan(real(value)) ? 1 : 0;
+    if (!value.has_bytes()) return 0;
+    const std::string_view spelling = value.bytes();
+    if (spelling == "NaN") return 3;
+    if (spelling.ends_with("nfinity")) return spelling.starts_with('-') ? -2 : 2;
+    if (domain != Domain::kDateTime) return 0;
+    if (spelling.ends_with(" BC")) return -1;
+    return spelling.find('-') > 4 ? 1 : 0;
+  }
+
   static std::partial_ordering compare(Domain domain, const Value& left, const Value& right) {
+    const int left_rank = outer_rank(domain, left);
+    const int right_rank = outer_rank(domain, right);
+    if (left_rank != right_rank || (left_rank != 0 && domain != Domain::kDateTime)) {
+      return left_rank <=> right_rank;
+    }
     switch (domain) {
       case Domain::kExact: {
         Buffer left_buffer;
@@ -271,25 +309,24 @@ class Evaluation {
       case Domain::kDouble:
         return real(left) <=> real(right);
       case Domain::kDateTime:
-        return compare_date_times(bytes(left), bytes(right));
-      case Domain::kTime:
-        return time_in_micros(bytes(left)) <=> time_in_micros(bytes(right));
+        return compare_date_times(left.bytes(), right.bytes());
       default:
-        return bytes(left) <=> bytes(right);
+        return time_in_micros(left.bytes()) <=> time_in_micros(right.bytes());
     }
   }
 
-  [[nodiscard]] int match(const Condition& test, const Operand& other) const {
+  [[nodiscard]] Result<int> match(const Condition& test, const Operand& other) const {
     const Value left = read(test.operands[0], test.domain);
     const Value right = read(other, test.domain);
     if (left.is_null() || right.is_null()) return kUnknown;
     if (left.is_absent() || right.is_absent()) return kAnyTruth;
-    if (test.kind == Kind::kLike) return glob_matches(bytes(right), bytes(left)) ? kTrue : kFalse;
-    const std::partial_ordering order = compare(test.domain, left, right);
+    const std::partial_ordering order =
+        test.comparer ? TRY(test.comparer->compare(as_text(left), as_text(right))) <=> 0
+                      : compare(test.domain, left, right);
     const int found = order < 0   ? Condition::kLess
                       : order > 0 ? Condition::kGreater
                                   : Condition::kEqual;
-    const int accepted = test.kind == Kind::kIn ? Condition::kEqual : test.accepted;
+    const int accepted = test.kind == Kind::kCompare ? test.accepted : Condition::kEqual;
     return (found & accepted) != 0 ? kTrue : kFalse;
   }
 
@@ -300,16 +337,23 @@ class Evaluation {
 }  // namespace
 
 Result<Filter> Filter::bind(Condition condition, const Table& table,
-                            std::vector<std::size_t> columns) {
-  TRY(bind_tree(condition, table, condition.column_names(), columns));
+                            std::vector<std::size_t> columns, SourceLookup& lookup) {
+  TRY(bind_tree(condition, table, condition.column_names(), columns, lookup));
   Filter filter;
   filter.condition_ = std::move(condition);
   filter.columns_ = std::move(columns);
   return filter;
 }
 
-Filter::Verdict Filter::judge(const Value* row, const Value* fallback) const {
-  const int truth = Evaluation(row, fallback).truth(condition_);
+std::string Filter::text_meaning() const {
+  std::string meaning;
+  int number = 0;
+  describe_texts(condition_, number, meaning);
+  return meaning;
+}
+
+Result<Filter::Verdict> Filter::judge(const Value* row, const Value* fallback) const {
+  const int truth = TRY(Evaluation(row, fallback).truth(condition_));
   if (truth == kTrue) return Verdict::kPasses;
   return (truth & kTrue) == 0 ? Verdict::kFails : Verdict::kUndecided;
 }

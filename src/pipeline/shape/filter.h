@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include "base/error.h"
 #include "model/schema.h"
+#include "pipeline/shape/text_comparer.h"
 
 namespace tailrace::shaping {
 
@@ -24,7 +26,7 @@ struct Condition {
   };
   enum Order : std::uint8_t { kLess = 1, kEqual = 2, kGreater = 4 };
   // How the operands are ordered. It follows from the columns' types.
-  enum class Domain { kExact, kFloat, kDouble, kBytes, kDateTime, kTime };
+  enum class Domain { kExact, kFloat, kDouble, kText, kDateTime, kTime };
 
   struct Operand {
     enum class Kind { kColumn, kNumber, kString, kNull };
@@ -40,13 +42,16 @@ struct Condition {
   std::vector<Condition> parts;
   std::vector<Operand> operands;
   int accepted = 0;
-  Domain domain = Domain::kBytes;
+  bool by_bytes = false;  // The test was marked BINARY.
+  // Set by binding.
+  Domain domain = Domain::kText;
+  std::optional<TextComparer> comparer;  // For tests on text, and for every LIKE.
 
   static Result<Condition> parse(std::string_view input);
 
   // The columns that it names, each once, in lower case.
   [[nodiscard]] std::vector<std::string> column_names() const;
-  // The same for conditions that differ only in spacing, quoting or the case of keywords.
+  // The same for conditions that differ only in spacing, quoting, the case of keywords or BINARY.
   [[nodiscard]] std::string canonical() const;
 };
 
@@ -60,14 +65,16 @@ class Filter {
   };
 
   // `columns` has the table's column for each of the condition's `column_names()`. Refuses a
-  // comparison between unlike types.
+  // comparison between unlike types. `lookup` must outlive the result.
   static Result<Filter> bind(Condition condition, const Table& table,
-                             std::vector<std::size_t> columns);
+                             std::vector<std::size_t> columns, SourceLookup& lookup);
 
   // A value that is absent from `row` is taken from `fallback`, which may be null.
-  [[nodiscard]] Verdict judge(const Value* row, const Value* fallback = nullptr) const;
+  [[nodiscard]] Result<Verdict> judge(const Value* row, const Value* fallback = nullptr) const;
 
   [[nodiscard]] std::span<const std::size_t> columns() const { return columns_; }
+  // How its texts are compared. Empty if all are compared by their bytes.
+  [[nodiscard]] std::string text_meaning() const;
 
  private:
   Condition condition_;

@@ -47,6 +47,12 @@ Condition comparison(Operand left, int accepted, Operand right) {
           .accepted = accepted};
 }
 
+Condition comparing_bytes(Condition condition) {
+  condition.by_bytes = true;
+  for (Condition& part : condition.parts) part = comparing_bytes(std::move(part));
+  return condition;
+}
+
 class Parser {
  public:
   explicit Parser(std::string_view input) : input_(input), rest_(trim(input)) {}
@@ -86,6 +92,18 @@ class Parser {
     return true;
   }
 
+  // A column may have this name too, and is then followed by a sign or a keyword.
+  bool take_binary() {
+    const std::string_view start = rest_;
+    if (take_word("binary")) {
+      const std::string word = to_lower(next_word());
+      const bool opens = !rest_.empty() && std::string_view("('\"`").contains(rest_.front());
+      if (opens || (!word.empty() && !std::ranges::contains(kKeywords, word))) return true;
+    }
+    rest_ = start;
+    return false;
+  }
+
   Result<Condition> chain(Kind kind, int depth) {
     Condition result{.kind = kind};
     do {
@@ -98,7 +116,12 @@ class Parser {
   Result<Condition> factor(int depth) {
     if (depth > kMaxDepth) return expected("less nesting");
     if (take_word("not")) return negated(TRY(factor(depth + 1)));
-    if (!take_sign("(")) return test(TRY(operand()));
+    if (take_binary()) return comparing_bytes(TRY(factor(depth + 1)));
+    if (!take_sign("(")) {
+      saw_binary_ = false;
+      Condition one = TRY(test(TRY(operand())));
+      return saw_binary_ ? comparing_bytes(std::move(one)) : one;
+    }
     Condition inner = TRY(chain(Kind::kOr, depth + 1));
     if (!take_sign(")")) return expected("a closing bracket");
     return inner;
@@ -119,6 +142,7 @@ class Parser {
     } else if (take_word("between")) {
       result = TRY(range(std::move(left)));
     } else if (take_word("like")) {
+      saw_binary_ |= take_binary();
       if (!rest_.starts_with('\'') && !rest_.starts_with('"')) return expected("a quoted pattern");
       result.kind = Kind::kLike;
       result.operands.push_back(TRY(operand()));
@@ -154,6 +178,7 @@ class Parser {
   }
 
   Result<Operand> operand() {
+    saw_binary_ |= take_binary();
     const char first = rest_.empty() ? ' ' : rest_.front();
     if (first == '\'' || first == '"') return quoted(Operand::Kind::kString);
     if (first == '`') return quoted(Operand::Kind::kColumn);
@@ -197,6 +222,7 @@ class Parser {
 
   std::string_view input_;
   std::string_view rest_;
+  bool saw_binary_ = false;  // Before an operand of the test that is being read.
 };
 
 void collect_names(const Condition& condition, std::vector<std::string>& names) {

@@ -16,12 +16,13 @@ Result<Filter> compile(std::string_view condition_text, Type type) {
   for (const std::string& name : condition.column_names()) {
     columns.push_back(table.find_column(name).value());
   }
-  return Filter::bind(condition, table, columns);
+  static SourceLookup no_source(nullptr);
+  return Filter::bind(condition, table, columns, no_source);
 }
 
 Verdict judge(std::string_view condition, Type type, Value a, Value b = Value::null()) {
   const std::array row = {a, b};
-  return compile(condition, type).value().judge(row.data());
+  return compile(condition, type).value().judge(row.data()).value();
 }
 
 bool passes(std::string_view condition, Type type, Value a, Value b = Value::null()) {
@@ -95,12 +96,20 @@ TEST(Filter, NumbersAreExact) {
   EXPECT_TRUE(passes("a = 0.1", Type::kDouble, Value::of_double(0.1)));
 }
 
-TEST(Filter, TextIsComparedByItsBytes) {
+TEST(Filter, TextWithNoCollationIsComparedByItsBytes) {
   EXPECT_FALSE(passes_text("a = 'paid'", "PAID"));
   EXPECT_FALSE(passes_text("a = 'paid'", "paid "));
   EXPECT_TRUE(passes_text("a > \"z\"", "é"));
   EXPECT_TRUE(passes_text("a IN ('x', 'it''s')", "it's"));
   EXPECT_TRUE(passes("a = ''", Type::kEnum, Value::of_unsigned(0)));
+}
+
+TEST(Filter, BinaryIsAKeywordOnlyBeforeAnOperand) {
+  EXPECT_TRUE(Condition::parse("a = BINARY 'x'")->by_bytes);
+  EXPECT_TRUE(Condition::parse("BINARY (a = 'x' OR b = 'y')")->parts[1].by_bytes);
+  EXPECT_FALSE(Condition::parse("BINARY a = 'x' OR b = 'y'")->parts[1].by_bytes);
+  EXPECT_THAT(Condition::parse("binary IN (1) OR binary = 2")->column_names(),
+              testing::ElementsAre("binary"));
 }
 
 TEST(Filter, LikeHasOnlySqlsWildcards) {

@@ -43,6 +43,12 @@ void write_lineage(const Lineage& lineage, Json& entry) {
   Json columns;
   for (const auto& [column, names] : lineage.columns) columns.set(column, write_strings(names));
   if (!columns.is_null()) entry.set("earlier_columns", std::move(columns));
+  Json inherited;
+  for (const auto& [column, label] : lineage.inherited) inherited.set(column, label);
+  if (!inherited.is_null()) entry.set("inherited", std::move(inherited));
+  Table described;
+  for (const auto& [name, column] : lineage.described) described.columns.push_back(column);
+  if (!described.columns.empty()) entry.set("described", serialize_table(described));
 }
 
 Lineage read_lineage(const Json& entry) {
@@ -53,6 +59,14 @@ Lineage read_lineage(const Json& entry) {
   const Json& columns = entry["earlier_columns"];
   for (const std::string& column : columns.names()) {
     lineage.columns[column] = columns[column].strings();
+  }
+  const Json& inherited = entry["inherited"];
+  for (const std::string& column : inherited.names()) {
+    lineage.inherited[column] = inherited[column].string();
+  }
+  // Without these, a generated column is only hidden the sooner.
+  if (const auto described = parse_table(entry["described"].string())) {
+    for (const Column& column : (*described)->columns) lineage.described[column.name] = column;
   }
   return lineage;
 }
@@ -84,6 +98,7 @@ Status Layout::restore(std::span<const TablePtr> sources, const Checkpoint& chec
   targets_.clear();
   entries_.clear();
   edits_.clear();
+  outdated_ = {};
   for (auto at = checkpoint.lower_bound(std::string(kPrefix));
        at != checkpoint.end() && at->first.starts_with(kPrefix); ++at) {
     entries_.insert(*at);
@@ -114,7 +129,17 @@ Status Layout::restore_target(const Json& entry) {
 
 Status Layout::restore_member(const TablePtr& source, const std::string& default_database) {
   const Json entry = TRY(read(table_entry(source->name)));
-  TableShape shape = TRY(TableShape::make(*rules_, source, read_lineage(entry)));
+  Lineage lineage = read_lineage(entry);
+  const bool has_rules = !entry["columns"].is_null() || !entry["filter"].is_null();
+  const bool is_undescribed = has_rules && !entry["complete"].boolean();
+  if (is_undescribed) TRY(lineage.describe(*source, *rules_->lookup));
+  TableShape shape = TRY(TableShape::make(*rules_, source, lineage));
+  // If the target still shows generated columns, the table starts out in the shape that it has.
+  std::optional<TableShape> wanted;
+  if (!shape.inheriting.empty() && entry["columns"].string() != shape.column_fingerprint()) {
+    wanted = std::exchange(
+        shape, TRY(TableShape::make(*rules_, source, lineage, /*hides_generated=*/false)));
+  }
   TableName earlier = entry.is_null() ? source->name : read_name(entry["target"]);
   if (entry.is_null() && (!rules_->sink.has_databases || !default_database.empty())) {
     earlier.database = rules_->sink.has_databases ? default_database : "";
@@ -144,7 +169,38 @@ Status Layout::restore_member(const TablePtr& source, const std::string& default
                                         earlier.display()));
   }
   if (!member.target->table) member.target->table = member.shape.shaped;
+  if (wanted) TRY(note_exposed_columns(member, *wanted));
+  const bool is_refiltered = entry["collations"].string() != member.shape.collation_fingerprint();
+  if (is_refiltered && !rules_->lookup->can_ask()) {
+    return fail(ErrorKind::kConfig,
+                text("{} was copied with a filter that compared text in another way",
+                     source->name.display()),
+                "Put the filter back as it was. If it is unchanged, write it as BINARY (...) to "
+                "go on comparing bytes.");
+  }
+  if (is_refiltered) outdated_.refiltered.push_back(source->name);
+  if (is_refiltered || is_undescribed) save(member);
   return bind(member);
+}
+
+Status Layout::note_exposed_columns(const Member& member, const TableShape& wanted) {
+  const TablePtr& source = member.shape.source;
+  const Target& target = *member.target;
+  if (rules_->sink.holds_tables && (!target.kept_rows.empty() || target.keeps_columns ||
+                                    (!target.merged && *target.table != *member.shape.shaped))) {
+    return fail(ErrorKind::kConfig,
+                text("{} shows {}, which is generated from a hidden column, and hiding it would "
+                     "lose rows or columns that the target has kept",
+                     target.table->name.display(), source->columns[wanted.inheriting[0]].name),
+                text("To hide it, run once with --exclude '{0}', drop or rename the target table, "
+                     "and run without that. If it is harmless, say so with --rename-column "
+                     "'{0}.{1}={1}'.",
+                     source->name.display(), source->columns[wanted.inheriting[0]].name));
+  }
+  TableChange step{.kind = TableChange::Kind::kAlter, .before = source, .after = source};
+  for (std::size_t i = 0; i < source->columns.size(); ++i) step.columns.push_back({.before = i});
+  outdated_.exposed.steps.push_back(std::move(step));
+  return {};
 }
 
 Member* Layout::find(const TableName& source) const {
@@ -232,6 +288,8 @@ void Layout::save(const Member& member) {
   set("merge", merge_mode(shape, *rules_));
   set("columns", shape.column_fingerprint());
   set("filter", shape.filter_fingerprint());
+  set("collations", shape.collation_fingerprint());
+  if (!entry["columns"].is_null() || !entry["filter"].is_null()) entry.set("complete", true);
   write_lineage(shape.lineage, entry);
   const bool moved_home =
       read(kFormatEntry).value_or(Json())["database"].string() != rules_->sink.database;

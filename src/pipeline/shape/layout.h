@@ -6,11 +6,13 @@
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/json.h"
 #include "model/checkpoint.h"
 #include "pipeline/shape/row_shaper.h"
+#include "pipeline/shape/shaper.h"
 #include "pipeline/shape/table_shape.h"
 
 namespace tailrace::shaping {
@@ -53,6 +55,8 @@ class Layout {
   explicit Layout(const Rules& rules) : rules_(&rules) {}
 
   Status restore(std::span<const TablePtr> sources, const Checkpoint& checkpoint);
+  // What `restore` found, but for `Outdated::state`.
+  Outdated take_outdated() { return std::exchange(outdated_, {}); }
 
   [[nodiscard]] Member* find(const TableName& source) const;
   Target* find_target(const TableName& name);
@@ -84,6 +88,7 @@ class Layout {
  private:
   Status restore_target(const Json& entry);
   Status restore_member(const TablePtr& source, const std::string& default_database);
+  Status note_exposed_columns(const Member& member, const TableShape& wanted);
   // Null if there is no such entry.
   [[nodiscard]] Result<Json> read(const std::string& name) const;
   void write(const std::string& name, const Json& entry);
@@ -93,6 +98,7 @@ class Layout {
   std::map<TableName, Target> targets_;  // By `Rules::identity`.
   Checkpoint entries_;
   CheckpointEdits edits_;
+  Outdated outdated_;
 };
 
 }  // namespace tailrace::shaping

@@ -49,6 +49,7 @@ bool filters_same_rows(const TableShape& before, const TableShape& after, const 
     return step.columns[new_column].before == old_column;
   };
   return before.filter_rules == after.filter_rules &&
+         before.collation_fingerprint() == after.collation_fingerprint() &&
          std::ranges::equal(before.filters, after.filters, [&](const auto& old, const auto& now) {
            return std::ranges::equal(old.columns(), now.columns(), continues);
          });
@@ -137,11 +138,12 @@ std::unexpected<Error> needs_key(const Member& member, std::string_view conseque
 
 class Planner {
  public:
-  Planner(const Rules& rules, Layout& layout, bool joining)
+  Planner(const Rules& rules, Layout& layout, bool joining, bool only_hides)
       : rules_(rules),
         layout_(layout),
         joining_(joining),
-        follows_(rules.on_ddl == DdlPolicy::kApply || rules.on_ddl == DdlPolicy::kStop) {}
+        follows_(only_hides || rules.on_ddl == DdlPolicy::kApply ||
+                 rules.on_ddl == DdlPolicy::kStop) {}
 
   Result<ShapePlan> run(const SchemaChange& change) {
     for (const TableChange& step : change.steps) TRY(take(step));
@@ -368,7 +370,7 @@ class Planner {
     for (const auto& [label, member] : target.members) shapes.push_back(&member->shape);
     if (shapes.empty()) return target.table;
     if (!target.merged && !keeps(target)) return shapes.front()->shaped;
-    if (target.table && rules_.on_ddl == DdlPolicy::kIgnore) {
+    if (target.table && !follows_ && rules_.on_ddl == DdlPolicy::kIgnore) {
       for (const TableShape* shape : shapes) TRY(require_fit(*shape, *target.table));
       return target.table;
     }
@@ -435,9 +437,17 @@ class Planner {
 
 Result<ShapePlan> plan_change(const Rules& rules, Layout& layout, const SchemaChange& change,
                               bool joining) {
-  Result<ShapePlan> plan = Planner(rules, layout, joining).run(change);
+  // This is `Outdated::exposed`. No --on-ddl lets a target keep the values that are to be hidden.
+  const bool only_hides =
+      joining && !change.gap && !change.steps.empty() &&
+      std::ranges::all_of(change.steps, [](const TableChange& step) {
+        return step.kind == Kind::kAlter && step.before == step.after && !step.reload;
+      });
+  Result<ShapePlan> plan = Planner(rules, layout, joining, only_hides).run(change);
   // The options were sound until the source changed, so this is a stop and not a typing slip.
-  if (!plan && !joining) plan.error().kind = ErrorKind::kFatal;
+  if (!plan && !joining && plan.error().kind != ErrorKind::kTransient) {
+    plan.error().kind = ErrorKind::kFatal;
+  }
   return plan;
 }
 

@@ -102,7 +102,7 @@ Result<bool> RowShaper::reshape(const Change& change, Arena& arena,
     case Operation::kUpdate:
       return shape_update(change, arena, out);
     case Operation::kDelete: {
-      const Verdict verdict = judge(change.before);
+      const Verdict verdict = TRY(judge(change.before));
       if (verdict == Verdict::kFails && !(change.tolerant && can_delete_blindly())) return true;
       Change removal = change;
       removal.tolerant = change.tolerant || verdict != Verdict::kPasses;
@@ -123,7 +123,7 @@ Result<bool> RowShaper::shape_new_row(Change change, Arena& arena, std::vector<C
     }
     change.after = row;
   }
-  const Verdict verdict = judge(change.after);
+  const Verdict verdict = TRY(judge(change.after));
   if (verdict == Verdict::kUndecided) return false;
   const bool is_read = change.operation == Operation::kRead;
   if (verdict == Verdict::kPasses) {
@@ -139,8 +139,8 @@ Result<bool> RowShaper::shape_new_row(Change change, Arena& arena, std::vector<C
 Result<bool> RowShaper::shape_update(Change change, Arena& arena, std::vector<Change>& out) const {
   const Table& source = *shape_->source;
   const Value* unchanged = change.incomplete ? nullptr : change.before;
-  const Verdict before = judge(change.before);
-  const Verdict after = judge(change.after, unchanged);
+  const Verdict before = TRY(judge(change.before));
+  const Verdict after = TRY(judge(change.after, unchanged));
   if (before == Verdict::kPasses && after == Verdict::kPasses) {
     TRY(emit(change, arena, out));
     return true;
@@ -271,10 +271,10 @@ Result<Value> RowShaper::map_value(Value value, std::size_t column, Arena& arena
               "Give the column one type in every table that feeds it, and in the target.");
 }
 
-Verdict RowShaper::judge(const Value* row, const Value* fallback) const {
+Result<Verdict> RowShaper::judge(const Value* row, const Value* fallback) const {
   Verdict result = Verdict::kPasses;
   for (const Filter& filter : shape_->filters) {
-    const Verdict verdict = filter.judge(row, fallback);
+    const Verdict verdict = TRY(filter.judge(row, fallback));
     if (verdict == Verdict::kFails) return verdict;
     if (verdict == Verdict::kUndecided) result = verdict;
   }

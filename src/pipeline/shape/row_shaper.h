@@ -64,7 +64,8 @@ class RowShaper {
   Result<const Value*> map_row(const Value* row, Image image, Arena& arena) const;
   Result<Value> map_value(Value value, std::size_t column, Arena& arena) const;
 
-  [[nodiscard]] Filter::Verdict judge(const Value* row, const Value* fallback = nullptr) const;
+  [[nodiscard]] Result<Filter::Verdict> judge(const Value* row,
+                                              const Value* fallback = nullptr) const;
   [[nodiscard]] bool sets_filtered_column(const Value* after) const;
   [[nodiscard]] bool changes_key(const Change& update) const;
   // Whether deleting a row that may not be there can remove no other.

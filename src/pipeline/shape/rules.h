@@ -64,6 +64,7 @@ struct Rules {
   bool keys_disjoint = false;
   DdlPolicy on_ddl = DdlPolicy::kApply;
   SinkTraits sink;
+  std::unique_ptr<SourceLookup> lookup;
 };
 
 // Whether the glob can match more than one name.

@@ -19,6 +19,12 @@ class RuleShaper final : public Shaper {
     return layout_.restore(sources, checkpoint);
   }
 
+  Outdated take_outdated() override {
+    Outdated outdated = layout_.take_outdated();
+    outdated.state = layout_.take_edits();
+    return outdated;
+  }
+
   Result<ShapePlan> plan(const SchemaChange& change, bool joining) override {
     forget_addresses();
     ShapePlan result = TRY(shaping::plan_change(rules_, layout_, change, joining));
@@ -55,6 +61,20 @@ class RuleShaper final : public Shaper {
   [[nodiscard]] bool is_filtered(const Table& source) const override {
     const Member* member = layout_.find(source.name);
     return member != nullptr && !member->shape.filters.empty();
+  }
+
+  [[nodiscard]] std::vector<std::string> inherited_rules(const Table& source) const override {
+    std::vector<std::string> messages;
+    const Member* member = layout_.find(source.name);
+    if (member == nullptr) return messages;
+    for (const std::size_t column : member->shape.inheriting) {
+      messages.push_back(text(
+          "{0} also hides {1}.{2}, which is generated from it; if that is harmless, say so with "
+          "--rename-column '{1}.{2}={2}'",
+          member->shape.hiding[column]->label, source.name.display(),
+          member->shape.source->columns[column].name));
+    }
+    return messages;
   }
 
   [[nodiscard]] std::vector<std::string> unused_rules() const override {
@@ -104,6 +124,7 @@ class RuleShaper final : public Shaper {
     std::set<const shaping::Rule*> used;
     for (const auto& [name, member] : layout_.members()) {
       used.insert(member->shape.rules.begin(), member->shape.rules.end());
+      used.insert(member->shape.hiding.begin(), member->shape.hiding.end());
     }
     return used;
   }
@@ -132,9 +153,11 @@ class RuleShaper final : public Shaper {
 
 }  // namespace
 
-Result<std::unique_ptr<Shaper>> Shaper::create(const ShapeOptions& options,
-                                               const SinkTraits& sink) {
-  return std::make_unique<RuleShaper>(TRY(shaping::Rules::parse(options, sink)));
+Result<std::unique_ptr<Shaper>> Shaper::create(const ShapeOptions& options, const SinkTraits& sink,
+                                               Source* source) {
+  shaping::Rules rules = TRY(shaping::Rules::parse(options, sink));
+  rules.lookup = std::make_unique<shaping::SourceLookup>(source);
+  return std::make_unique<RuleShaper>(std::move(rules));
 }
 
 }  // namespace tailrace

@@ -11,6 +11,8 @@
 
 namespace tailrace {
 
+class Source;
+
 // What the sink and the pipeline must do about a source's schema change.
 struct ShapePlan {
   // For `Sink::alter`. Its `state` has the shaper's entries. A target table that is new to the
@@ -21,18 +23,31 @@ struct ShapePlan {
   std::vector<TableName> reload;
 };
 
-// Turns the selected source tables and their changes into the target's. It does no I/O, and one
-// thread uses it. Source tables are known by the address of their current definition.
+// The targets that were written under an earlier meaning of the same rules.
+struct Outdated {
+  // For `Shaper::plan`, as joining: a kAlter that changes nothing, for each table whose target
+  // shows a column that is generated from a hidden one.
+  SchemaChange exposed;
+  // The tables whose filters now compare text in another way, so that they need a repair.
+  std::vector<TableName> refiltered;
+  CheckpointEdits state;  // To be committed with the record of those repairs.
+};
+
+// Turns the selected source tables and their changes into the target's. One thread uses it.
+// Source tables are known by the address of their current definition.
 class Shaper {
  public:
-  // Knows no table yet. Fails if a rule is malformed.
-  static Result<std::unique_ptr<Shaper>> create(const ShapeOptions& options,
-                                                const SinkTraits& sink);
+  // Knows no table yet. Fails if a rule is malformed. `source`, which must outlive it, is asked
+  // about collations and generated columns; without one, a rule that needs those is refused.
+  static Result<std::unique_ptr<Shaper>> create(const ShapeOptions& options, const SinkTraits& sink,
+                                                Source* source = nullptr);
   virtual ~Shaper() = default;
 
   // Takes up the tables that were planned before `checkpoint` was saved. Refuses rules that would
   // now shape one of them differently, since the target's rows would not match.
   virtual Status restore(std::span<const TablePtr> sources, const Checkpoint& checkpoint) = 0;
+  // After `restore`. Whoever goes on to shape rows must deal with these first.
+  virtual Outdated take_outdated() = 0;
 
   // `change` has steps for selected tables only, and no kSuspend. `joining` marks tables that the
   // user selected rather than DDL made, such as all those of a first run; --on-ddl does not apply.
@@ -54,6 +69,8 @@ class Shaper {
   // Whether a filter may keep some of the table's rows from the target.
   [[nodiscard]] virtual bool is_filtered(const Table& source) const = 0;
 
+  // A message for each column of the table that is hidden for being generated from a hidden one.
+  [[nodiscard]] virtual std::vector<std::string> inherited_rules(const Table& source) const = 0;
   // A message for each rule that matches none of the tables known so far.
   [[nodiscard]] virtual std::vector<std::string> unused_rules() const = 0;
 };

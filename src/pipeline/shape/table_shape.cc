@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -76,27 +77,114 @@ Column masked(const Column& column, const ColumnRule& rule) {
   return result;
 }
 
-Status shape_columns(const Rules& rules, TableShape& shape, Table& shaped) {
-  const Table& source = *shape.source;
-  for (std::size_t i = 0; i < source.columns.size(); ++i) {
-    const ColumnRule* hiding = nullptr;
-    const ColumnRule* rename = nullptr;
-    for (const ColumnRule* rule : rules_for(rules, shape, source.columns[i].name)) {
-      add_once<const Rule*>(shape.rules, rule);
-      const ColumnRule*& best = rule->hides() ? hiding : rename;
-      if (best == nullptr || rule->kind > best->kind) best = rule;
+// What the rules that name one column say of it.
+struct OwnRules {
+  const ColumnRule* hiding = nullptr;
+  const ColumnRule* rename = nullptr;
+  bool shows = false;  // It is renamed to its own name, which declares it harmless.
+
+  [[nodiscard]] bool decides() const { return hiding != nullptr || shows; }
+};
+
+OwnRules own_rules(const Rules& rules, TableShape& shape, const Column& column) {
+  OwnRules own;
+  for (const ColumnRule* rule : rules_for(rules, shape, column.name)) {
+    add_once<const Rule*>(shape.rules, rule);
+    if (rule->hides()) {
+      if (own.hiding == nullptr || rule->kind > own.hiding->kind) own.hiding = rule;
+      continue;
     }
-    shape.hiding.push_back(hiding);
+    const bool replaces = own.rename == nullptr || own.rename->new_name == column.name;
+    if (replaces) own.rename = rule;
+    own.shows = own.shows || equal_ignoring_case(rule->new_name, column.name);
+  }
+  return own;
+}
+
+bool is_generated(const Column& column) {
+  return column.generated || column.generated_from;
+}
+
+bool has_unknown_inputs(const Column& column) {
+  return column.generated && !column.generated_from;
+}
+
+// If it is not certain what a column is generated from, that is taken to be every column.
+bool may_be_generated_from(const Table& table, const Column& column, const Column& input) {
+  if (!column.generated_from) return column.generated;
+  return std::ranges::any_of(*column.generated_from, [&](const std::string& name) {
+    return name == input.name || !std::ranges::contains(table.columns, name, &Column::name);
+  });
+}
+
+// Gives each generated column with no rule of its own the strongest rule that hides an input.
+Status hide_generated_columns(const Rules& rules, TableShape& shape,
+                              std::span<const OwnRules> own) {
+  if (std::ranges::any_of(shape.lineage.complete(*shape.source).columns, has_unknown_inputs)) {
+    TRY(shape.lineage.describe(*shape.source, *rules.lookup));
+  }
+  const Table table = shape.lineage.complete(*shape.source);
+  const auto earlier = std::exchange(shape.lineage.inherited, {});
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    const auto label = earlier.find(table.columns[i].name);
+    if (label == earlier.end() || is_generated(table.columns[i]) || own[i].decides()) continue;
+    const auto rule = std::ranges::find(rules.columns, label->second, &ColumnRule::label);
+    if (rule == rules.columns.end()) continue;
+    shape.hiding[i] = &*rule;
+    shape.inheriting.push_back(i);
+  }
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      if (own[i].decides() || !is_generated(table.columns[i])) continue;
+      for (std::size_t input = 0; input < own.size(); ++input) {
+        const ColumnRule* rule = shape.hiding[input];
+        if (rule == nullptr ||
+            (shape.hiding[i] != nullptr && shape.hiding[i]->kind >= rule->kind) ||
+            !may_be_generated_from(table, table.columns[i], table.columns[input])) {
+          continue;
+        }
+        shape.hiding[i] = rule;
+        add_once(shape.inheriting, i);
+        changed = true;
+      }
+    }
+  }
+  for (const std::size_t i : shape.inheriting) {
+    shape.lineage.inherited[table.columns[i].name] = shape.hiding[i]->label;
+  }
+  return {};
+}
+
+std::unexpected<Error> removes_key(const TableShape& shape, std::size_t column) {
+  const bool inherits = std::ranges::contains(shape.inheriting, column);
+  return fail(ErrorKind::kConfig,
+              text("{} would remove {}, which {}identifies the rows of {}",
+                   shape.hiding[column]->label, shape.source->columns[column].name,
+                   inherits ? "is generated from it and " : "", shape.source->name.display()),
+              "Keep the column, or hide it with a mask of hmac:KEY, which keeps rows apart.");
+}
+
+Status shape_columns(const Rules& rules, TableShape& shape, bool hides_generated, Table& shaped) {
+  const Table& source = *shape.source;
+  std::vector<OwnRules> own;
+  for (const Column& column : source.columns) {
+    shape.hiding.push_back(own.emplace_back(own_rules(rules, shape, column)).hiding);
+  }
+  if (hides_generated && (shape.hides_columns() || !shape.lineage.inherited.empty())) {
+    TRY(hide_generated_columns(rules, shape, own));
+  }
+  for (std::size_t i = 0; i < source.columns.size(); ++i) {
+    const ColumnRule* hiding = shape.hiding[i];
+    const ColumnRule* rename = own[i].rename;
     if (hiding != nullptr && hiding->kind != RuleKind::kHmac &&
         std::ranges::contains(source.key, i)) {
-      return fail(ErrorKind::kConfig,
-                  text("{} would remove {}, which identifies the rows of {}", hiding->label,
-                       source.columns[i].name, source.name.display()),
-                  "Keep the column, or hide it with a mask of hmac:KEY, which keeps rows apart.");
+      return removes_key(shape, i);
     }
     if (hiding != nullptr && hiding->kind == RuleKind::kDrop) continue;
     Column column = hiding != nullptr ? masked(source.columns[i], *hiding) : source.columns[i];
     column.attributes.clear();
+    column.generated_from.reset();
+    column.comparison = TextComparison::kUnstated;
     if (rename != nullptr) column.name = rename->new_name;
     if (!shape.rules.empty() && shaped.find_column(column.name)) {
       return fail(ErrorKind::kConfig,
@@ -150,7 +238,7 @@ std::vector<std::string> lower_case_columns(const Table& table) {
   return names;
 }
 
-Status bind_filter(const FilterRule& rule, TableShape& shape) {
+Status bind_filter(const FilterRule& rule, TableShape& shape, SourceLookup& lookup) {
   const Table& source = *shape.source;
   std::vector<std::size_t> columns;
   for (const std::string& name : rule.condition.column_names()) {
@@ -165,15 +253,67 @@ Status bind_filter(const FilterRule& rule, TableShape& shape) {
                 meant ? text("Did you mean {}?", *meant)
                       : "Put text in quotes, and filter only tables that have the column.");
   }
-  shape.filters.push_back(TRY(Filter::bind(rule.condition, source, std::move(columns))));
+  shape.filters.push_back(TRY(
+      Filter::bind(rule.condition, shape.lineage.complete(source), std::move(columns), lookup)));
   shape.filter_rules.push_back(&rule);
   shape.rules.push_back(&rule);
   return {};
 }
 
+bool is_described(const Column& column) {
+  return column.generated_from || column.comparison != TextComparison::kUnstated;
+}
+
+// The descriptions that are still needed after a kAlter, under the columns' new names.
+std::map<std::string, Column> carry_descriptions(const std::map<std::string, Column>& described,
+                                                 const TableChange& alter) {
+  std::map<std::string, std::string> new_names;
+  std::map<std::string, Column> carried;
+  for (std::size_t i = 0; i < alter.columns.size() && !described.empty(); ++i) {
+    if (!alter.columns[i].before) continue;
+    const Column& before = alter.before->columns[*alter.columns[i].before];
+    const Column& after = alter.after->columns[i];
+    new_names[before.name] = after.name;
+    const auto found = described.find(before.name);
+    if (found == described.end() || is_described(after) || after.generated != before.generated) {
+      continue;
+    }
+    (carried[after.name] = found->second).name = after.name;
+  }
+  for (auto& [name, column] : carried) {
+    if (!column.generated_from) continue;
+    for (std::string& input : *column.generated_from) {
+      if (new_names.contains(input)) input = new_names[input];
+    }
+  }
+  return carried;
+}
+
 }  // namespace
 
+Status Lineage::describe(const Table& table, SourceLookup& lookup) {
+  const Table now = TRY(lookup.complete_definition(table));
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    if (now.columns[i] != table.columns[i]) described.emplace(now.columns[i].name, now.columns[i]);
+  }
+  return {};
+}
+
+Table Lineage::complete(const Table& table) const {
+  Table result = table;
+  for (Column& column : result.columns) {
+    const auto found = described.find(column.name);
+    if (found == described.end() || is_described(column)) continue;
+    column.generated_from = found->second.generated_from;
+    column.comparison = found->second.comparison;
+    column.attributes = found->second.attributes;
+  }
+  return result;
+}
+
 void Lineage::absorb(const Lineage& other) {
+  described.insert(other.described.begin(), other.described.end());
+  inherited.insert(other.inherited.begin(), other.inherited.end());
   for (const TableName& name : other.tables) add_once(tables, name);
   for (const auto& [column, names] : other.columns) {
     for (const std::string& name : names) add_once(columns[column], name);
@@ -191,10 +331,14 @@ void Lineage::follow(const TableChange& alter, const Rules& rules) {
            });
   };
   Lineage gained;
+  gained.described = carry_descriptions(std::exchange(described, {}), alter);
   for (std::size_t i = 0; i < alter.columns.size(); ++i) {
     if (!alter.columns[i].before) continue;
     const std::string now = to_lower(alter.after->columns[i].name);
     const Column& before = alter.before->columns[*alter.columns[i].before];
+    if (const auto label = inherited.find(before.name); label != inherited.end()) {
+      gained.inherited[alter.after->columns[i].name] = label->second;
+    }
     for (const std::string& name : names_of(before.name, *this)) {
       if (name != now && is_named(name)) gained.columns[now].push_back(name);
     }
@@ -216,7 +360,8 @@ std::vector<TableName> originals_of_shadow(const TableName& name) {
   return originals;
 }
 
-Result<TableShape> TableShape::make(const Rules& rules, TablePtr source, Lineage lineage) {
+Result<TableShape> TableShape::make(const Rules& rules, TablePtr source, Lineage lineage,
+                                    bool hides_generated) {
   TableShape shape{std::move(source), std::move(lineage)};
   const Table& table = *shape.source;
   shape.lineage.tables = useful_names(rules, table.name, shape.lineage.tables);
@@ -227,7 +372,7 @@ Result<TableShape> TableShape::make(const Rules& rules, TablePtr source, Lineage
   auto shaped = std::make_shared<Table>();
   shaped->name = shape.placement.name;
   shaped->dialect = table.dialect;
-  TRY(shape_columns(rules, shape, *shaped));
+  TRY(shape_columns(rules, shape, hides_generated, *shaped));
   for (const std::size_t column : table.key) shaped->key.push_back(shaped_position(shape, column));
   for (const Index& index : table.indexes) {
     Index adapted = adapt_index(index, shape, *shaped);
@@ -237,7 +382,7 @@ Result<TableShape> TableShape::make(const Rules& rules, TablePtr source, Lineage
 
   for (const FilterRule& rule : rules.filters) {
     if (!matches_table(rule, table.name, shape.lineage.tables)) continue;
-    TRY(within(rule.label, bind_filter(rule, shape)));
+    TRY(within(rule.label, bind_filter(rule, shape, *rules.lookup)));
   }
   return shape;
 }
@@ -270,6 +415,16 @@ std::string TableShape::filter_fingerprint() const {
   return conditions.empty() ? "" : fingerprint(join(conditions, ""));
 }
 
+std::string TableShape::collation_fingerprint() const {
+  std::vector<std::string> meanings;
+  for (std::size_t i = 0; i < filters.size(); ++i) {
+    const std::string meaning = filters[i].text_meaning();
+    if (!meaning.empty()) meanings.push_back(filter_rules[i]->condition.canonical() + meaning);
+  }
+  std::ranges::sort(meanings);
+  return meanings.empty() ? "" : fingerprint(join(meanings, ""));
+}
+
 Status refuse_unseen_rename(const Rules& rules, const TableShape& shape,
                             std::span<const std::string> earlier_columns) {
   const auto is_hidden = [&](const std::string& name) {
@@ -284,6 +439,7 @@ Status refuse_unseen_rename(const Rules& rules, const TableShape& shape,
     const auto same = [&](std::string_view name) { return equal_ignoring_case(name, column.name); };
     if (std::ranges::any_of(earlier_columns, same)) continue;
     if (!rules_for(rules, shape, column.name).empty()) return {};
+    if (shape.hiding[&column - shape.source->columns.data()] != nullptr) continue;
     gained.push_back(column.name);
   }
   if (gained.empty()) return {};

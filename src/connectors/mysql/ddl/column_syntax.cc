@@ -147,6 +147,28 @@ bool parse_type_attribute(Tokens& tokens, ColumnSpec& column) {
   return true;
 }
 
+// Passes an expression in parentheses. A word that may be either a keyword or a column is listed.
+std::vector<std::string> parse_possible_columns(Tokens& tokens) {
+  std::vector<std::string> names;
+  bool keyword_follows = false;
+  std::ptrdiff_t depth = 0;
+  do {
+    if (tokens.at_end()) {
+      tokens.fail_here();
+      break;
+    }
+    Token token = tokens.take();
+    depth += token.keyword == "(" ? 1 : token.keyword == ")" ? -1 : 0;
+    const bool is_word = token.kind == Token::Kind::kWord;
+    const bool is_column =
+        token.is_name() && !tokens.at_any("( .") && !(is_word && keyword_follows);
+    keyword_follows = is_one_of(token.keyword, ") as using collate") ||
+                      (!is_word && token.kind != Token::Kind::kSymbol);
+    if (is_column) names.push_back(std::move(token.text));
+  } while (depth > 0);
+  return names;
+}
+
 bool parse_value_attribute(Tokens& tokens, ColumnSpec& column) {
   if (tokens.accept("not null")) {
     column.nullable = false;
@@ -162,7 +184,7 @@ bool parse_value_attribute(Tokens& tokens, ColumnSpec& column) {
     column.nullable = false;
   } else if (tokens.accept("generated always as") || tokens.accept("as")) {
     if (tokens.at("row")) tokens.fail(kIsVersioned);
-    tokens.skip();
+    column.inputs = parse_possible_columns(tokens);
     column.generated = tokens.accept_any("stored persistent") ? "stored" : "virtual";
     tokens.accept("virtual");
   } else if (tokens.at_any("visible invisible")) {

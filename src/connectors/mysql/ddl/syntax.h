@@ -42,7 +42,8 @@ struct ColumnSpec {
   std::optional<Literal> default_value;
   bool on_update = false;
   bool auto_increment = false;
-  std::string generated;  // Empty, virtual or stored.
+  std::string generated;            // Empty, virtual or stored.
+  std::vector<std::string> inputs;  // The words of its expression that may name columns.
   bool invisible = false;
   std::optional<std::uint32_t> srid;
 

@@ -63,6 +63,7 @@ class TableEditor {
   Status place_columns();
   Status edit_columns();
   void set_defaults();
+  void set_inputs();
   Result<Slot> make_slot(const ColumnSpec& spec, std::optional<std::size_t> before);
   std::vector<Slot>::iterator find_slot(std::string_view name);
   [[nodiscard]] OwnedValue fill_of(const Slot& slot, const Column& column) const;
@@ -242,6 +243,29 @@ void TableEditor::set_defaults() {
   }
 }
 
+// MariaDB lets a column that an expression names be renamed, even by the statement that has the
+// expression, and then rewrites that.
+void TableEditor::set_inputs() {
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    Column& column = after_->columns[i];
+    const ColumnSpec* spec = slots_[i].spec;
+    if (!column.generated || (spec == nullptr && !column.generated_from)) continue;
+    const std::vector<std::string>& names = spec != nullptr ? spec->inputs : *column.generated_from;
+    const auto is_named = [&](std::string_view input) {
+      return std::ranges::any_of(names, [&](const auto& name) { return same_name(name, input); });
+    };
+    std::vector<std::string> inputs;
+    for (const Slot& slot : slots_) {
+      const bool by_old_name = slot.before && is_named(before_.columns[*slot.before].name) &&
+                               (spec == nullptr || session_.dialect.mariadb);
+      const bool by_new_name = (spec != nullptr || !slot.before) && is_named(slot.column.name);
+      if (&slot != &slots_[i] && (by_old_name || by_new_name)) inputs.push_back(slot.column.name);
+    }
+    std::ranges::sort(inputs);
+    column.generated_from = std::move(inputs);
+  }
+}
+
 Result<std::shared_ptr<Table>> TableEditor::build(std::string_view database_collation) {
   constexpr std::size_t kMostColumns = 4096;
   if (spec_.columns.size() > kMostColumns) return cannot_follow("it has too many columns");
@@ -260,6 +284,7 @@ Result<std::shared_ptr<Table>> TableEditor::build(std::string_view database_coll
   if (slots_.empty()) return cannot_follow("it would have no columns");
   TRY(build_keys(before_, spec_, sources, session_, *after_));
   set_defaults();
+  set_inputs();
   return after_;
 }
 

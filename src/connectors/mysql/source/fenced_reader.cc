@@ -5,6 +5,7 @@
 #include "base/fault.h"
 #include "base/text.h"
 #include "connectors/mysql/ddl/catalog.h"
+#include "connectors/mysql/source/column_lookup.h"
 #include "connectors/mysql/source/key_query.h"
 #include "connectors/mysql/source/visibility.h"
 #include "connectors/mysql/values/digest.h"
@@ -219,6 +220,15 @@ class FencedReader final : public TableReader {
     const auto rows = TRY(connect(line_))->query_value(query);
     if (!rows && rows.error().kind == ErrorKind::kTransient) return std::unexpected(rows.error());
     return rows ? parse_number<std::uint64_t>(rows->value_or("")).value_or(0) : 0;
+  }
+
+  Result<Table> complete_definition(const Table& table) override {
+    return mysql::complete_definition(*TRY(begin_read()), table);
+  }
+
+  Result<std::optional<int>> compare_text(const Column& column, const Value& left,
+                                          const Value& right, bool like) override {
+    return mysql::compare_text(*TRY(begin_read()), column, left, right, like);
   }
 
   void interrupt() override {

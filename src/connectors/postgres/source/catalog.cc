@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
 #include "connectors/postgres/client/types.h"
+#include "connectors/postgres/source/column_lookup.h"
 
 namespace tailrace::postgres {
 namespace {
@@ -35,6 +36,7 @@ class CatalogReader {
     TRY(read_tables(selection, only));
     if (catalog_.empty()) return {};
     TRY(read_columns());
+    TRY(describe_columns(connection_, tables_));
     TRY(read_indexes());
     TRY(read_files());
     for (auto& [oid, table] : tables_) {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
 #include "connectors/postgres/client/types.h"
+#include "connectors/postgres/source/column_lookup.h"
 #include "model/columns.h"
 
 // The stream passes on only what is visible, so no read has to wait for `seen`.
@@ -186,6 +187,15 @@ class SnapshotReader final : public TableReader {
              "(oid = {0} OR oid IN (SELECT relid FROM pg_partition_tree({0})))",
              oid_of(table))));
     return reply.row().integer(0);
+  }
+
+  Result<Table> complete_definition(const Table& table) override {
+    return postgres::complete_definition(*connection_, table);
+  }
+
+  Result<std::optional<int>> compare_text(const Column& column, const Value& left,
+                                          const Value& right, bool like) override {
+    return postgres::compare_text(*connection_, column, left, right, like);
   }
 
   void interrupt() override {
