@@ -94,6 +94,12 @@ Result<const Value*> DataColumns::read(std::size_t index, const Block& block) {
   return column.cells.data();
 }
 
+std::size_t DataColumns::held_bytes() const {
+  std::size_t bytes = parquet_->held_bytes();
+  for (const Column& column : columns_) bytes += column.cells.capacity() * sizeof(Value);
+  return bytes;
+}
+
 void DataColumns::convert(Column& column) const {
   if (column.to.has_bytes() || column.to.kind == Kind::kFloat ||
       column.from.kind == Kind::kDouble) {
@@ -181,6 +187,11 @@ Result<const Value*> FileCursor::row(std::span<const std::size_t> fields) {
   return row_.data();
 }
 
+std::size_t FileCursor::row_bytes() const {
+  const auto [rows, bytes] = columns_->groups()[block_.group];
+  return static_cast<std::size_t>(std::max<std::int64_t>(bytes / rows, 0));
+}
+
 Result<std::string_view> FileCursor::first_key_of(std::size_t group) {
   if (group_keys_[group].empty()) {
     for (const std::size_t field : schema_->key.fields()) {
@@ -198,6 +209,7 @@ Status FileCursor::load(std::size_t group, std::int64_t first) {
   const std::int64_t most = std::clamp<std::int64_t>(kBlockBytes / row_bytes, 1, kBlockRows);
   const DataColumns::Block block{group, first,
                                  static_cast<std::size_t>(std::min(most, rows - first))};
+  if (group != block_.group) columns_->release();
   block_ = {};
   cells_.assign(row_.size(), nullptr);
   for (const std::size_t field : schema_->key.fields()) {

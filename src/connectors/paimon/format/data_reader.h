@@ -28,6 +28,9 @@ class DataColumns {
 
   // The cells last until that column is next read.
   Result<const Value*> read(std::size_t column, const Block& block);
+  // Ends the life of every cell that was read.
+  void release() { parquet_->release(); }
+  [[nodiscard]] std::size_t held_bytes() const;
   [[nodiscard]] std::unexpected<Error> damaged(std::string cause) const;
 
  private:
@@ -60,6 +63,10 @@ class FileCursor {
 
   [[nodiscard]] const FilePtr& file() const { return file_; }
   [[nodiscard]] const SchemaPtr& schema() const { return schema_; }
+  // An estimate of its memory.
+  [[nodiscard]] std::size_t held_bytes() const { return columns_->held_bytes() + keys_.capacity(); }
+  // The least key that it can seek without going back.
+  [[nodiscard]] std::string_view floor() const { return floor_; }
 
   // To the first record at or after `key`. Going forward is cheap.
   Status seek(std::string_view key);
@@ -70,6 +77,8 @@ class FileCursor {
   [[nodiscard]] Record record() const;
   // A row in which only these fields are sure to be set.
   Result<const Value*> row(std::span<const std::size_t> fields);
+  // The mean size of the rows in this row group, which is known without reading any.
+  [[nodiscard]] std::size_t row_bytes() const;
 
  private:
   [[nodiscard]] std::string_view key_at(std::size_t index) const {

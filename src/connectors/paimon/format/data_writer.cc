@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "connectors/paimon/format/large_rows.h"
 #include "connectors/paimon/format/parquet_library.h"
 
 namespace tailrace::paimon {
@@ -13,6 +14,8 @@ using Meaning = ParquetColumn::Meaning;
 
 // In memory. A look-up reads a row group from its start, and a compaction holds one.
 constexpr std::int64_t kGroupBytes = 8 << 20;
+// Writers and readers hold a description of each, however well its rows compress.
+constexpr std::size_t kMostGroupsInFile = 256;
 
 constexpr int kKeyFieldBase = 1'073'741'823;
 constexpr int kSequenceFieldId = 2'147'483'646;
@@ -122,28 +125,34 @@ DataWriter::DataWriter(TableFolder& folder, SchemaPtr schema, BucketId home, Fil
       purpose_(purpose) {}
 
 Status DataWriter::add(const Record& record) {
+  const std::size_t width = schema_->fields.size();
+  const std::size_t bytes = bytes_of_row(record.row, width);
+  // A large row is a row group by itself. So it is written at once, with no copy, and can be read
+  // and let go without its neighbours.
+  const bool is_large = bytes >= kLargeValueBytes;
+  if (is_large && !group_.empty()) TRY(write_group());
+  const auto turn = take_turn_if_huge(bytes);
   if (!parquet_) {
     TRY(begin_file());
     file_.min_key = schema_->key.to_binary(record.row);
     file_.min_sequence = file_.max_sequence = record.sequence;
     schema_->key.append_sort_key(record.row, file_.first);
   }
-  const std::size_t width = schema_->fields.size();
-  const Value* row = purpose_.rows_last ? record.row : copy_row(record.row, width, *arena_);
+  const Value* row =
+      purpose_.rows_last || is_large ? record.row : copy_row(record.row, width, *arena_);
   group_.push_back({{}, row, record.sequence, record.kind});
   keys_->add(row);
   file_.min_sequence = std::min(file_.min_sequence, record.sequence);
   file_.max_sequence = std::max(file_.max_sequence, record.sequence);
   *file_.deleted_rows += record.removes() ? 1 : 0;
-  group_bytes_ += sizeof(Record) + width * sizeof(Value);
-  for (std::size_t i = 0; i < width; ++i) {
-    if (row[i].has_bytes()) group_bytes_ += row[i].bytes().size();
-  }
+  group_bytes_ += sizeof(Record) + width * sizeof(Value) + bytes;
 
   const std::int64_t target = schema_->options.target_file_bytes;
-  if (std::cmp_less(group_bytes_, std::min(kGroupBytes, target))) return {};
+  if (!is_large && std::cmp_less(group_bytes_, std::min(kGroupBytes, target))) return {};
   TRY(write_group());
-  return std::cmp_less(parquet_->bytes_written(), target) ? Status() : end_file();
+  const bool has_room =
+      std::cmp_less(parquet_->bytes_written(), target) && groups_in_file_ < kMostGroupsInFile;
+  return has_room ? Status() : end_file();
 }
 
 Status DataWriter::end_file() {
@@ -167,6 +176,7 @@ Status DataWriter::begin_file() {
            .deleted_rows = 0,
            .source = purpose_.level > 0 ? 1 : 0};
   keys_.emplace(schema_->key);
+  groups_in_file_ = 0;
   const ParquetModule* parquet = TRY(parquet_module());
   const std::string place = TRY(TableFolder::place_of(*schema_, home_, file_.name));
   auto output = TRY(folder_.store().create(folder_.path(place)));
@@ -187,6 +197,7 @@ Status DataWriter::write_group() {
   TRY(parquet_->write_column(cells_));
   for (std::size_t field = 0; field < schema_->fields.size(); ++field) TRY(write_field(field));
 
+  ++groups_in_file_;
   file_.rows += std::ssize(group_);
   file_.max_key = schema_->key.to_binary(group_.back().row);
   file_.last.clear();

@@ -41,6 +41,7 @@ class DataWriter {
   std::unique_ptr<ParquetWriter> parquet_;
   DataFile file_;
   std::optional<Extremes> keys_;
+  std::size_t groups_in_file_ = 0;
 
   std::vector<Record> group_;
   std::size_t group_bytes_ = 0;

@@ -30,6 +30,10 @@ struct ParquetColumn {
   bool repeats = true;  // Whether a dictionary is worth trying.
 };
 
+// A value of this size costs no more than its compressed form to write, if it is alone in its row
+// group.
+inline constexpr std::size_t kLargeValueBytes = 1 << 20;
+
 class ParquetWriter {
  public:
   virtual ~ParquetWriter() = default;
@@ -56,12 +60,16 @@ class ParquetReader {
   // Reading onward is cheap; going back starts the group again.
   virtual Status read(std::size_t column, std::size_t group, std::int64_t first,
                       std::span<Value> cells) = 0;
+  // Frees the pages of every column, and with them the bytes of the cells that were read.
+  virtual void release() = 0;
+  // An estimate of its memory.
+  [[nodiscard]] virtual std::size_t held_bytes() const = 0;
 };
 
 class ParquetModule {
  public:
   // Changes with this file, so that a module from another release is not found.
-  static constexpr const char* kEntryPoint = "tailrace_parquet_1";
+  static constexpr const char* kEntryPoint = "tailrace_parquet_2";
 
   virtual ~ParquetModule() = default;
 
