@@ -77,12 +77,9 @@ std::optional<std::string> first_breach(const OptionMap& options, std::span<cons
   return std::nullopt;
 }
 
-Result<std::int64_t> amount(const OptionMap& options, const std::string& name,
-                            std::int64_t otherwise, std::int64_t least,
-                            std::span<const Unit> units = kNoUnit) {
-  const auto found = options.find(name);
-  if (found == options.end()) return otherwise;
-  const std::string lower = to_lower(trim(found->second));
+std::optional<std::int64_t> parse_amount(std::string_view input, std::int64_t least,
+                                         std::span<const Unit> units) {
+  const std::string lower = to_lower(trim(input));
   const std::string_view value = lower;
   const std::size_t end = std::min(value.find_first_not_of("-0123456789"), value.size());
   const auto number = parse_number<std::int64_t>(value.substr(0, end));
@@ -92,6 +89,15 @@ Result<std::int64_t> amount(const OptionMap& options, const std::string& name,
       return *number * unit.size;
     }
   }
+  return std::nullopt;
+}
+
+Result<std::int64_t> amount(const OptionMap& options, const std::string& name,
+                            std::int64_t otherwise, std::int64_t least,
+                            std::span<const Unit> units = kNoUnit) {
+  const auto found = options.find(name);
+  if (found == options.end()) return otherwise;
+  if (const auto parsed = parse_amount(found->second, least, units)) return *parsed;
   return fail(ErrorKind::kConfig, text("the table option {} cannot be '{}'", name, found->second),
               "Write a count as in 10, a size as in 128mb, and a time as in 30min or 2h.");
 }
@@ -142,6 +148,10 @@ Result<TableOptions> TableOptions::parse(const OptionMap& options) {
     return glob_matches("changelog.*-retained*", option.first);
   });
   return parsed;
+}
+
+std::optional<Duration> parse_time(std::string_view input) {
+  return parse_amount(input, 0, kTimeUnits).transform([](auto millis) { return Duration(millis); });
 }
 
 std::optional<std::string> unsupported_option(const OptionMap& options) {

@@ -37,6 +37,9 @@ struct TableOptions {
   static Result<TableOptions> parse(const OptionMap& options);
 };
 
+// As Paimon writes times: 30min, 2h, 7d.
+std::optional<Duration> parse_time(std::string_view input);
+
 // The first option that makes this a kind of table that we cannot write, as `name=value`.
 std::optional<std::string> unsupported_option(const OptionMap& options);
 // The first that asks for a side effect which only Paimon's own commits have.

@@ -38,7 +38,7 @@ Status Binding::set_cell(const Value* row, std::size_t column, Value* cells, Are
   const FieldType& type = schema_->fields[fields_[column]].type;
   if (!value.is_null()) {
     if (const auto cell = to_cell(value, table_->columns[column], type, arena)) {
-      cells[fields_[column]] = *cell;
+      cells[fields_[column]] = type.has_bytes() && !shares_bytes_ ? cell->copied_to(arena) : *cell;
       return {};
     }
     if (!zero_dates_are_null_ || !is_zero_date(value, table_->columns[column])) {
@@ -107,6 +107,13 @@ Status Binding::apply(const Change& change) {
     default:
       return retract(change, RowKind::kDelete);
   }
+}
+
+Status Binding::apply_and_spill(const Change& change) {
+  shares_bytes_ = true;
+  const Status applied = apply(change);
+  shares_bytes_ = false;
+  return applied ? target_->spill() : applied;
 }
 
 Status Binding::put(const Value* row, bool may_replace) {
@@ -178,17 +185,31 @@ Status Binding::move_part(const Change& change) {
   return sql::missing_row("update", *table_, sql::describe_row(*table_, change.before));
 }
 
-void Binding::rewrite(const Value* held, const Value* assigned) {
+const Value* Binding::rewrite(const Value* held, const Value* assigned) {
   Arena& arena = target_->arena();
   const std::size_t width = schema_->fields.size();
   const Value* before = copy_row(held, width, arena);
-  if (assigned == nullptr) return target_->add(before, RowKind::kDelete);
+  if (assigned == nullptr) {
+    target_->add(before, RowKind::kDelete);
+    return nullptr;
+  }
   const Value* after = overlay(copy_row(assigned, width, arena), before, width, arena);
   const bool stays = has_same_key(before, after);
   if (!stays || schema_->options.input_changelog) {
     target_->add(before, stays ? RowKind::kUpdateBefore : RowKind::kDelete);
   }
   target_->add(after, stays ? RowKind::kUpdateAfter : RowKind::kInsert);
+  return after;
+}
+
+Status Binding::require_true_match(const Value* held, std::span<const std::size_t> fields) const {
+  const auto is_null = [held](std::size_t field) { return held[field].is_null(); };
+  if (!zero_dates_are_null_ || std::ranges::none_of(fields, is_null)) return {};
+  return fail(ErrorKind::kFatal,
+              text("a foreign-key action changes the rows of {} that have a zero date, and "
+                   "zero-dates=null has made them look like those with NULL",
+                   table_->name.display()),
+              "Copy the table afresh, with as-text=DATABASE.TABLE.COLUMN in the sink's address.");
 }
 
 Status Binding::apply_where(std::span<const Value* const> predicates, const Value* assigned,
@@ -198,18 +219,49 @@ Status Binding::apply_where(std::span<const Value* const> predicates, const Valu
   if (!filter) return {};
   const Value* cells = assigned == nullptr ? nullptr : TRY(to_cells(assigned, arena));
   return target_->select(*filter, schema_->all_fields(), [&](const Value* held) -> Status {
-    const auto is_null = [held](std::size_t field) { return held[field].is_null(); };
-    if (zero_dates_are_null_ && std::ranges::any_of(filter->fields, is_null)) {
-      return fail(
-          ErrorKind::kFatal,
-          text("a foreign-key action changes the rows of {} that have a zero date, and "
-               "zero-dates=null has made them look like those with NULL",
-               table_->name.display()),
-          "Copy the table afresh, with as-text=DATABASE.TABLE.COLUMN in the sink's address.");
-    }
+    TRY(require_true_match(held, filter->fields));
     rewrite(held, cells);
     return relieve();
   });
+}
+
+Status Binding::queue(const Change& change, const Relief& relieve) {
+  const Value* assigned = change.operation == Operation::kUpdateWhere ? change.after : nullptr;
+  const auto is_assigned = [assigned](std::size_t column) { return !assigned[column].is_absent(); };
+  // A row that gets another key could replace one that is written after this action.
+  if (assigned != nullptr && std::ranges::any_of(table_->key, is_assigned)) {
+    TRY(apply_queued(relieve));
+    return apply_where({&change.before, 1}, assigned, relieve);
+  }
+  const auto where = filter_for({&change.before, 1}, queue_.arena());
+  if (!where) return {};
+  const Value* cells = assigned == nullptr ? nullptr : TRY(to_cells(assigned, queue_.arena()));
+  queue_.add(*where, cells, target_->next_sequence());
+  // It may stop the pipeline, which is to happen in its own transaction.
+  const auto is_null = [&](std::size_t field) { return where->rows.front()[field].is_null(); };
+  return std::ranges::any_of(where->fields, is_null) ? apply_queued(relieve) : Status();
+}
+
+Status Binding::apply_queued(const Relief& relieve) {
+  const ActionQueue queue = std::exchange(queue_, {});
+  if (queue.empty()) return {};
+  const auto visit = [&](const Value* row, std::int64_t sequence) -> Status {
+    const ActionQueue::Action* action = queue.first_for(row, sequence);
+    if (action == nullptr) return {};
+    while (action != nullptr) {
+      TRY(require_true_match(row, action->fields));
+      row = rewrite(row, action->assigned);
+      action = row != nullptr ? queue.next_for(row, *action) : nullptr;
+    }
+    return relieve();
+  };
+  return target_->select_versions(queue.filter(), schema_->all_fields(), visit);
+}
+
+bool Binding::must_follow_queue(const Change& change) const {
+  return !queue_.empty() &&
+         (schema_->options.input_changelog || fields_.size() < schema_->fields.size() ||
+          (change.operation == Operation::kUpdate && !is_whole(*table_, change.after)));
 }
 
 std::optional<OpenTable::Filter> Binding::filter_for(std::span<const Value* const> predicates,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "connectors/paimon/sink/action_queue.h"
 #include "connectors/paimon/sink/settings.h"
 #include "connectors/paimon/table/open_table.h"
 #include "model/table_reader.h"
@@ -22,10 +23,22 @@ class Binding {
 
   // For a change to one row.
   Status apply(const Change& change);
+  // Likewise, and spills the table at once, which saves a copy of the row.
+  Status apply_and_spill(const Change& change);
   // Gives the rows that any predicate matches the values present in `assigned`, or if that is null,
   // deletes them.
   Status apply_where(std::span<const Value* const> predicates, const Value* assigned,
                      const Relief& relieve);
+
+  // For a kDeleteWhere or kUpdateWhere. Most wait for `apply_queued`, which must be called before
+  // the table is read or committed, and before any change that `must_follow_queue`.
+  Status queue(const Change& change, const Relief& relieve);
+  Status apply_queued(const Relief& relieve);
+  void discard_queued() { queue_ = {}; }
+  [[nodiscard]] std::size_t queued_bytes() const { return queue_.bytes(); }
+  // For a change to one row. True if its effect, or its changelog, depends on the row that it
+  // replaces.
+  [[nodiscard]] bool must_follow_queue(const Change& change) const;
 
   // With no predicates, every row matches.
   Status find(std::span<const Value* const> predicates, std::span<const std::size_t> columns,
@@ -54,14 +67,21 @@ class Binding {
   Status retract(const Change& change, RowKind kind);
   Status update(const Change& change);
   Status move_part(const Change& change);
-  // Deletes `held`, a whole row of cells, and unless `assigned` is null adds it with those.
-  void rewrite(const Value* held, const Value* assigned);
+  // Deletes `held`, a whole row of cells, and unless `assigned` is null adds it with those. Gives
+  // the row that it added.
+  const Value* rewrite(const Value* held, const Value* assigned);
+  // Fails if an action has found the row by a NULL in these fields, which may have been a zero
+  // date.
+  [[nodiscard]] Status require_true_match(const Value* held,
+                                          std::span<const std::size_t> fields) const;
 
   TablePtr table_;
   OpenTable* target_ = nullptr;
   SchemaPtr schema_;
   std::vector<std::size_t> fields_;
   bool zero_dates_are_null_ = false;
+  bool shares_bytes_ = false;  // New cells point into the change.
+  ActionQueue queue_;
 };
 
 }  // namespace tailrace::paimon

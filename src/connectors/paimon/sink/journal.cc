@@ -1,5 +1,6 @@
 #include "connectors/paimon/sink/journal.h"
 
+#include <ranges>
 #include <thread>
 
 #include "base/clock.h"
@@ -45,6 +46,9 @@ Result<Journal::State> Journal::read() {
   for (const Json& mark : json["marks"].items()) {
     state.marks[mark["table"].string()] = {mark["id"].integer(), mark["delta"].string()};
   }
+  for (const Json& kept : json["history"].items()) {
+    state.history[kept["table"].string()] = kept["until"].integer();
+  }
   state.version = object->version;
   return state;
 }
@@ -61,11 +65,16 @@ Status Journal::save() {
   for (const auto& [table, mark] : state_.marks) {
     marks.push(Json().set("table", table).set("id", mark.id).set("delta", mark.delta));
   }
+  Json history = Json::array();
+  for (const auto& [table, until] : state_.history) {
+    history.push(Json().set("table", table).set("until", until));
+  }
   Json json;
   json.set("format", kFormat).set("pipeline", options_.pipeline).set("owner", state_.owner);
   json.set("epoch", state_.epoch).set("tidy_epoch", state_.tidy_epoch);
   json.set("commits", state_.commits).set("commit_epoch", state_.commit_epoch);
   json.set("tasks", std::move(tasks)).set("marks", std::move(marks));
+  json.set("history", std::move(history));
   const std::string line = json.set("entries", std::move(entries)).dump();
   auto version = TRY(store_.swap(folder_ + "/checkpoint", text("{}\n{}\n", line, sql::digest(line)),
                                  state_.version));
@@ -106,6 +115,15 @@ void Journal::set_mark(const std::string& table, SnapshotMark mark) {
   } else {
     state_.marks[table] = std::move(mark);
   }
+}
+
+std::vector<std::string> Journal::marked_tables() const {
+  return std::views::keys(state_.marks) | std::ranges::to<std::vector>();
+}
+
+Status Journal::forget_history(const std::string& table) {
+  state_.history.erase(table);
+  return save();
 }
 
 Status Journal::commit(const CheckpointEdits& edits, std::vector<Json> tasks) {

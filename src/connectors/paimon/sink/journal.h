@@ -33,6 +33,15 @@ class Journal {
   [[nodiscard]] SnapshotMark mark_of(const std::string& table) const;
   void set_mark(const std::string& table, SnapshotMark mark);
   void forget_marks() { state_.marks.clear(); }
+  [[nodiscard]] std::vector<std::string> marked_tables() const;
+
+  // The folders of dropped tables that are kept for now, and when each is to be removed, in
+  // milliseconds since 1970. A new one is stored with the next write.
+  [[nodiscard]] const std::map<std::string, std::int64_t>& history() const {
+    return state_.history;
+  }
+  void add_history(const std::string& table, std::int64_t until) { state_.history[table] = until; }
+  Status forget_history(const std::string& table);
 
   Status commit(const CheckpointEdits& edits, std::vector<Json> tasks);
   // Forgets the first `count` tasks.
@@ -50,6 +59,7 @@ class Journal {
     Checkpoint checkpoint;
     std::vector<Json> tasks;
     std::map<std::string, SnapshotMark> marks;
+    std::map<std::string, std::int64_t> history;
     std::string version;
   };
 

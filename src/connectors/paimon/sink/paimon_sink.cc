@@ -1,12 +1,17 @@
 #include "connectors/paimon/sink/paimon_sink.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "base/fault.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "connectors/paimon/format/large_rows.h"
 #include "connectors/paimon/format/parquet_library.h"
 #include "connectors/paimon/sink/binding.h"
+#include "connectors/paimon/sink/history.h"
+#include "connectors/paimon/sink/setting_names.h"
 #include "connectors/paimon/sink/table_design.h"
 #include "connectors/paimon/sink/tasks.h"
 #include "connectors/paimon/sink/types.h"
@@ -18,6 +23,10 @@ namespace {
 
 using Severity = Finding::Severity;
 
+constexpr const char* kRemedyAtFirstRun =
+    "Correct the sink's address, since a table keeps the settings that it was made with. A setting "
+    "for a table that does not exist yet can be added after the first run.";
+
 std::string about(const Table& table) {
   return text("target table {}", table.name.display());
 }
@@ -26,12 +35,10 @@ std::span<const Value* const> none_or(const Value* const& where) {
   return {&where, where == nullptr ? 0U : 1U};
 }
 
-// Deletes that follow each other, and look at the same columns, share one pass over the table.
-bool shares_pass(const Change& first, const Change& next) {
-  return first.operation == Operation::kDeleteWhere && next.operation == first.operation &&
-         next.table == first.table &&
-         std::equal(first.before, first.before + first.table->columns.size(), next.before,
-                    [](const Value& a, const Value& b) { return a.is_absent() == b.is_absent(); });
+bool is_huge(const Change& change) {
+  return std::ranges::any_of(std::array{change.before, change.after}, [&](const Value* row) {
+    return row != nullptr && bytes_of_row(row, change.table->columns.size()) >= kHugeRowBytes;
+  });
 }
 
 void warn_of_risks(const Table& table, const TableSchema& schema, std::vector<Finding>& findings) {
@@ -80,6 +87,13 @@ class PaimonSink final : public Sink {
       if (!state)
         findings.push_back({.message = state.error().message, .remedy = state.error().advice});
     }
+    const std::vector<std::string> unmatched = unmatched_settings(settings_, tables);
+    if (unmatched.empty()) return findings;
+    const bool refuses = !tables.empty() && TRY(journal_.status()).checkpoint.empty();
+    for (const std::string& message : unmatched) {
+      findings.push_back({refuses ? Severity::kProblem : Severity::kWarning, message,
+                          refuses ? kRemedyAtFirstRun : "Check its spelling."});
+    }
     return findings;
   }
 
@@ -99,19 +113,22 @@ class PaimonSink final : public Sink {
     if (settings_.accepts_lost_snapshots) journal_.forget_marks();
     warehouse_.emplace(*store_, journal_, options_);
     TRY(finish_tasks(journal_, *warehouse_, settings_));
+    TRY(remove_expired_history(journal_, *warehouse_));
     is_sound_ = true;
     return journal_.checkpoint();
   }
 
-  Status write(const BatchPtr& /*owner*/, std::span<const Change> changes) override {
+  Status write(const BatchPtr& owner, std::span<const Change> changes) override {
     return guarded([&]() -> Status {
-      while (!changes.empty()) changes = changes.subspan(TRY(write_some(changes)));
+      const bool may_be_huge = owner && owner->bytes() >= kHugeRowBytes;
+      for (const Change& change : changes) TRY(write_one(change, may_be_huge && is_huge(change)));
       return {};
     });
   }
 
   Status commit(const CheckpointEdits& edits) override {
     return guarded([&]() -> Status {
+      TRY(apply_all_queued());
       std::vector<OpenTable*> tables = end_transaction();
       std::erase_if(tables, [](const OpenTable* table) { return !table->has_work(); });
       std::vector<Json> tasks(tables.size());
@@ -143,12 +160,16 @@ class PaimonSink final : public Sink {
 
   // A commit is durable when it returns.
   Status flush() override {
-    return guarded([&] { return warehouse_->poll(); });
+    return guarded([&]() -> Status {
+      TRY(warehouse_->poll());
+      return remove_expired_history(journal_, *warehouse_);
+    });
   }
 
   Status alter(const SchemaChange& change, const Origin* /*origin*/,
                const CheckpointEdits& edits) override {
     return guarded([&]() -> Status {
+      TRY(name_unmatched_settings(change));
       TRY(warehouse_->cancel_compaction());
       end_transaction();
       bound_.clear();
@@ -165,14 +186,14 @@ class PaimonSink final : public Sink {
                         std::span<const std::size_t> columns) override {
     sql::FoundRows found(table.shared_from_this());
     if (predicates.empty()) return found.batch();
-    TRY(TRY(bind(table))->binding->find(predicates, columns, found));
+    TRY(TRY(bind_to_read(table))->find(predicates, columns, found));
     return found.batch();
   }
 
   Result<BatchPtr> scan(const Table& table, const Value* where, const KeyRange& range,
                         std::span<const std::size_t> columns, std::size_t limit) override {
     sql::FoundRows found(table.shared_from_this());
-    TRY(TRY(bind(table))->binding->scan(none_or(where), range, columns, limit, found));
+    TRY(TRY(bind_to_read(table))->scan(none_or(where), range, columns, limit, found));
     return found.batch();
   }
 
@@ -181,7 +202,7 @@ class PaimonSink final : public Sink {
     sql::FoundRows found(table.shared_from_this(), visit);
     std::vector<std::size_t> columns(table.columns.size());
     std::ranges::iota(columns, 0);
-    TRY(TRY(bind(table))->binding->find(none_or(where), columns, found));
+    TRY(TRY(bind_to_read(table))->find(none_or(where), columns, found));
     visit(*found.batch());
     return {};
   }
@@ -213,39 +234,74 @@ class PaimonSink final : public Sink {
     return TRY(target->has_rows()) ? TargetState::kHasRows : TargetState::kEmpty;
   }
 
+  // Before this owner makes its first table. A pipeline that has run before is only warned, as the
+  // table that a setting names may have been dropped, or be yet to come.
+  Status name_unmatched_settings(const SchemaChange& change) {
+    std::vector<TablePtr> tables;
+    for (const TableChange& step : change.steps) {
+      if (step.kind == TableChange::Kind::kCreate) tables.push_back(step.after);
+    }
+    if (tables.empty() || std::exchange(has_matched_settings_, true)) return {};
+    const std::vector<std::string> unmatched = unmatched_settings(settings_, tables);
+    if (unmatched.empty()) return {};
+    if (journal_.checkpoint().empty())
+      return fail(ErrorKind::kConfig, join(unmatched, "; "), kRemedyAtFirstRun);
+    for (const std::string& path : journal_.marked_tables()) {
+      if (TablePtr table = TRY(read_names(*store_, path))) tables.push_back(std::move(table));
+    }
+    for (const std::string& message : unmatched_settings(settings_, tables)) log_warning(message);
+    return {};
+  }
+
+  // With every change so far applied.
+  Result<Binding*> bind_to_read(const Table& table) {
+    Bound& bound = *TRY(bind(table));
+    if (bound.is_written) TRY(guarded([&] { return apply_queued(bound); }));
+    return &*bound.binding;
+  }
+
   Result<Bound*> bind(const Table& table) {
     Bound& bound = bound_[table.name];
     if (bound.target == nullptr) bound.target = TRY(warehouse_->require(TRY(path_of(table.name))));
     if (!bound.is_written) TRY(bound.target->refresh());
     if (!bound.binding || !bound.binding->is_for(table)) {
+      if (bound.binding) TRY(apply_queued(bound));
       bound.binding = TRY(
           within(about(table), Binding::make(table.shared_from_this(), *bound.target, settings_)));
     }
     return &bound;
   }
 
-  // Returns how many of the changes it took.
-  Result<std::size_t> write_some(std::span<const Change> changes) {
-    const Change& first = changes.front();
-    if (last_ == nullptr || !last_->binding->is_for(*first.table)) last_ = TRY(bind(*first.table));
+  Status write_one(const Change& change, bool is_huge) {
+    if (last_ == nullptr || !last_->binding->is_for(*change.table))
+      last_ = TRY(bind(*change.table));
     Bound& bound = *last_;
     if (!std::exchange(bound.is_written, true)) {
       written_.push_back(&bound);
       TRY(warehouse_->require_intact(*bound.target));
       TRY(warehouse_->tidy(*bound.target));
     }
-    if (first.operation < Operation::kDeleteWhere) {
-      TRY(bound.binding->apply(first));
-      TRY(relieve(bound));
-      return 1;
+    Binding& binding = *bound.binding;
+    if (change.operation < Operation::kDeleteWhere) {
+      if (binding.must_follow_queue(change)) TRY(apply_queued(bound));
+      TRY(is_huge ? binding.apply_and_spill(change) : binding.apply(change));
+      return relieve(bound);
     }
-    std::vector<const Value*> predicates{first.before};
-    while (predicates.size() < changes.size() && shares_pass(first, changes[predicates.size()])) {
-      predicates.push_back(changes[predicates.size()].before);
-    }
-    const Value* assigned = first.operation == Operation::kUpdateWhere ? first.after : nullptr;
-    TRY(bound.binding->apply_where(predicates, assigned, [&] { return relieve(bound); }));
-    return predicates.size();
+    queued_bytes_ -= binding.queued_bytes();
+    TRY(binding.queue(change, [&] { return relieve(bound); }));
+    queued_bytes_ += binding.queued_bytes();
+    return queued_bytes_ > warehouse_->buffer_bytes() / 3 ? apply_all_queued() : Status();
+  }
+
+  Status apply_queued(Bound& bound) {
+    queued_bytes_ -= bound.binding->queued_bytes();
+    return bound.binding->apply_queued([&] { return relieve(bound); });
+  }
+
+  Status apply_all_queued() {
+    // A spill puts `written_` in another order.
+    for (Bound* bound : std::vector(written_)) TRY(apply_queued(*bound));
+    return {};
   }
 
   // Spills the largest buffers once all of them take too much.
@@ -270,10 +326,12 @@ class PaimonSink final : public Sink {
     std::vector<OpenTable*> tables;
     for (Bound* bound : std::exchange(written_, {})) {
       tables.push_back(bound->target);
+      bound->binding->discard_queued();
       bound->is_written = false;
       bound->counted_bytes = 0;
     }
     buffered_bytes_ = 0;
+    queued_bytes_ = 0;
     last_ = nullptr;
     return tables;
   }
@@ -293,8 +351,10 @@ class PaimonSink final : public Sink {
   std::vector<Bound*> written_;
   Bound* last_ = nullptr;
   std::size_t buffered_bytes_ = 0;
+  std::size_t queued_bytes_ = 0;
   std::uint64_t commits_ = 0;
   bool is_sound_ = false;  // Acquired, and nothing has failed since.
+  bool has_matched_settings_ = false;
   Status failure_;
 };
 

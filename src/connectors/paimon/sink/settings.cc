@@ -90,6 +90,15 @@ Result<OptionMap> parse_table_options(const Address& address) {
   return options;
 }
 
+Result<Duration> parse_keep_dropped(const std::string& value) {
+  if (value == "forever") return Duration::max();
+  // Paimon would take a bare number for milliseconds, which nobody means here.
+  const bool lacks_unit = parse_number<std::int64_t>(trim(value)).value_or(0) != 0;
+  if (const auto time = parse_time(value); time && !lacks_unit) return *time;
+  return fail(ErrorKind::kConfig, text("keep-dropped cannot be '{}'", value),
+              "Write a time as in 12h or 30d, or forever, or 0 to keep nothing.");
+}
+
 }  // namespace
 
 Result<Settings> Settings::parse(const Address& address) {
@@ -97,9 +106,9 @@ Result<Settings> Settings::parse(const Address& address) {
   std::erase_if(plain.query,
                 [](const auto& item) { return item.first.starts_with(kOptionPrefix); });
   const std::vector<std::string> known = {
-      "bucket",        "changelog-producer", "partition-key", "database",  "as-text",
-      "zero-dates",    "table.OPTION",       "s3.endpoint",   "s3.region", "s3.access-key",
-      "s3.secret-key", "s3.ca-file",         "lost-snapshots"};
+      "bucket",        "changelog-producer", "partition-key",  "database",    "as-text",
+      "zero-dates",    "table.OPTION",       "s3.endpoint",    "s3.region",   "s3.access-key",
+      "s3.secret-key", "s3.ca-file",         "lost-snapshots", "keep-dropped"};
   TRY(plain.allow_only(known));
 
   Settings settings{.database = value_of(address, "database"),
@@ -131,24 +140,32 @@ Result<Settings> Settings::parse(const Address& address) {
     return fail(ErrorKind::kConfig, "lost-snapshots must be stop or accept");
   }
   settings.accepts_lost_snapshots = lost == "accept";
+  if (address.query.contains("keep-dropped"))
+    settings.keep_dropped = TRY(parse_keep_dropped(value_of(address, "keep-dropped")));
   return settings;
 }
 
-std::vector<std::string> Settings::partition_keys(const Table& table) const {
+bool Settings::Partitioning::applies_to(const Table& table) const {
   const auto has = [&](const std::string& name) { return table.find_column(name).has_value(); };
-  for (const auto& [tables, columns] : partitionings) {
-    if (tables.empty() ? std::ranges::all_of(columns, has)
-                       : glob_matches(tables, table.name.display())) {
-      return columns;
-    }
+  return tables.empty() ? std::ranges::all_of(columns, has)
+                        : glob_matches(tables, table.name.display());
+}
+
+std::vector<std::string> Settings::partition_keys(const Table& table) const {
+  for (const Partitioning& rule : partitionings) {
+    if (rule.applies_to(table)) return rule.columns;
   }
   return {};
 }
 
 bool Settings::wants_text(const Table& table, const Column& column) const {
   return std::ranges::any_of(text_columns, [&](const std::string& glob) {
-    return glob_matches(glob, text("{}.{}", table.name.display(), column.name));
+    return glob_matches(glob, full_name(table, column));
   });
+}
+
+std::string full_name(const Table& table, const Column& column) {
+  return text("{}.{}", table.name.display(), column.name);
 }
 
 }  // namespace tailrace::paimon

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "connectors/paimon/sink/binding.h"
+#include "connectors/paimon/sink/history.h"
 #include "connectors/paimon/sink/table_design.h"
 #include "connectors/paimon/store/parallel.h"
 
@@ -64,7 +65,8 @@ class Planner {
     const std::string path = TRY(path_of(table.name));
     if (step.kind == Kind::kDrop) {
       schemas_[path] = nullptr;
-      tasks_.push_back(make_task("drop", path));
+      TRY(retire(table.name, path));
+      has_snapshots_[path] = false;
       return {};
     }
     const SchemaPtr current = TRY(schema_at(path));
@@ -101,6 +103,31 @@ class Planner {
         make_task("define", path).set("id", schema->id).set("schema", schema->serialize()));
   }
 
+  // As the steps so far leave it.
+  Result<bool> has_snapshots(const std::string& path) {
+    if (const auto found = has_snapshots_.find(path); found != has_snapshots_.end())
+      return found->second;
+    return !TRY(TableFolder(warehouse_.store(), path).list_numbered("snapshot")).empty();
+  }
+
+  // Clears the folder. A table that has a history is moved away, and any other is deleted.
+  Status retire(const TableName& name, const std::string& path) {
+    if (settings_.keep_dropped == Duration(0) || !TRY(has_snapshots(path))) {
+      tasks_.push_back(make_task("drop", path));
+      return {};
+    }
+    for (int attempt = 1;; ++attempt) {
+      const TableName kept = history_name(name, now_, attempt);
+      const std::string to = TRY(path_of(kept));
+      if (!TRY(warehouse_.store().list(to)).empty() || !history_paths_.insert(to).second) continue;
+      Json task =
+          make_task("keep", path).set("to", to).set("millis", settings_.keep_dropped.count());
+      tasks_.push_back(task.set("shown", text("the history of {} is kept as the table {}",
+                                              name.display(), kept.display())));
+      return {};
+    }
+  }
+
   Status rename(const std::string& from, const SchemaPtr& schema, const std::string& to) {
     if (TRY(schema_at(to))) {
       return fail(ErrorKind::kConfig, text("{} is in the way", warehouse_.store().describe(to)),
@@ -108,6 +135,9 @@ class Planner {
     }
     schemas_[from] = nullptr;
     schemas_[to] = schema;
+    const bool brings_snapshots = TRY(has_snapshots(from));
+    has_snapshots_[to] = brings_snapshots;
+    has_snapshots_[from] = false;
     tasks_.push_back(make_task("move", from).set("to", to));
     return {};
   }
@@ -118,7 +148,7 @@ class Planner {
       schemas_[path] = schema;
       Json copy = make_task("copy", path).set("to", scratch_).set("schema", schema->serialize());
       tasks_.push_back(with_step(std::move(copy), step));
-      tasks_.push_back(make_task("drop", path));
+      TRY(retire(step.before->name, path));
       tasks_.push_back(make_task("move", scratch_).set("to", path));
       return {};
     }
@@ -130,7 +160,10 @@ class Planner {
   Warehouse& warehouse_;
   const Settings& settings_;
   const std::string& scratch_;
+  const std::int64_t now_ = wall_micros();
   std::map<std::string, SchemaPtr> schemas_;
+  std::map<std::string, bool> has_snapshots_;
+  std::set<std::string> history_paths_;
   std::vector<Json> tasks_;
 };
 
@@ -169,10 +202,14 @@ class Worker {
     }
     if (action == "drop") return drop(path);
     if (action == "move") {
-      warehouse_.forget(task["to"].string());
-      TRY(store_.move_folder(path, task["to"].string(), "schema"));
       journal_.set_mark(task["to"].string(), journal_.mark_of(path));
-      return drop(path);
+      return move(path, task["to"].string());
+    }
+    if (action == "keep") {
+      TRY(move(path, task["to"].string()));
+      keep_as_history(journal_, task["to"].string(), task["shown"].string(),
+                      Duration(task["millis"].integer()));
+      return {};
     }
     OpenTable* found = TRY(warehouse_.find(path));
     if (found == nullptr) return action == "copy" ? drop(task["to"].string()) : Status();
@@ -213,17 +250,17 @@ class Worker {
                 "Remove that file, run again, and then repeat that program's change.");
   }
 
-  // The schemas go first, since without them readers see no table.
   Status drop(const std::string& path) {
-    warehouse_.forget(path);
     journal_.set_mark(path, {});
-    for (const std::string& folder : {path + "/schema", path}) {
-      const std::vector<Store::Entry> files = TRY(store_.list(folder));
-      TRY(in_parallel(files.size(), store_.concurrency(), [&](std::size_t i) {
-        return store_.remove(text("{}/{}", folder, files[i].path), files[i].version);
-      }));
-    }
-    return store_.prune(path);
+    return warehouse_.remove(path);
+  }
+
+  // The schemas appear last, so readers see the table only when it is whole.
+  Status move(const std::string& from, const std::string& to) {
+    warehouse_.forget(to);
+    TRY(store_.move_folder(from, to, "schema"));
+    fault_point("paimon.during_move");
+    return drop(from);
   }
 
   Status truncate(OpenTable& table) {
@@ -263,10 +300,8 @@ class Worker {
 
   Status copy(OpenTable& table, const TableChange& step, const std::string& path,
               const std::string& schema) {
-    log_info(
-        text("rebuilding {}, since Paimon cannot make this change in place; its snapshots, "
-             "tags and consumers are not kept",
-             step.after->name.display()));
+    log_info(text("rebuilding {}, since Paimon cannot make this change in place",
+                  step.after->name.display()));
     TRY(drop(path));
     TRY(define(path, 0, schema));
     OpenTable& copy = *TRY(warehouse_.require(path));
@@ -277,7 +312,7 @@ class Worker {
     for (const ColumnSource& source : step.columns) {
       row.push_back(source.fill.get().is_absent() ? Value::null() : source.fill.get());
     }
-    TRY(table.select({}, table.schema()->all_fields(), [&](const Value* held) -> Status {
+    const auto add = [&](const Value* held) -> Status {
       Arena arena;
       for (std::size_t i = 0; i < row.size(); ++i) {
         if (const auto before = step.columns[i].before) {
@@ -291,6 +326,10 @@ class Worker {
         if (own) cells[i] = held[*own].copied_to(copy.arena());
       }
       copy.add(cells, RowKind::kInsert);
+      return {};
+    };
+    TRY(table.select({}, table.schema()->all_fields(), [&](const Value* held) -> Status {
+      TRY(add(held));
       return relieve(copy);
     }));
     if (copy.has_work()) TRY(publish(copy, TRY(copy.prepare())));

@@ -186,7 +186,7 @@ std::optional<Value> to_cell(const Value& value, const Column& column, const Fie
   if (type.has_bytes()) {
     if (!value.has_bytes() || value.kind() == Value::Kind::kRawText) return {};
     if (!fits_length(value.bytes(), type)) return {};
-    return Value::of_bytes(arena.copy(value.bytes()));
+    return Value::of_bytes(value.bytes());
   }
   if (type.kind == Kind::kFloat || type.kind == Kind::kDouble) {
     const bool widens = column.type == Type::kFloat && type.kind == Kind::kDouble;

@@ -17,7 +17,8 @@ bool can_store(const Column& column, const FieldType& type);
 // Whether its only misfits are those that the natural type has too, such as zero dates.
 bool holds_all(const Column& column, const FieldType& type);
 
-// Nothing unless `type` holds exactly that value, which is neither null nor absent.
+// Nothing unless `type` holds exactly that value, which is neither null nor absent. A text or a
+// byte string shares its bytes with `value`.
 std::optional<Value> to_cell(const Value& value, const Column& column, const FieldType& type,
                              Arena& arena);
 // The inverse. A cell that no value becomes gives one that equals none of the column's.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/fault.h"
 #include "base/text.h"
+#include "connectors/paimon/store/parallel.h"
 
 namespace tailrace::paimon {
 namespace {
@@ -23,13 +25,15 @@ Warehouse::Warehouse(Store& store, const Journal& journal, const SinkOptions& op
       workers_(std::clamp<std::size_t>(
           options.memory / kBytesPerWorker, 1,
           std::max<std::size_t>(std::thread::hardware_concurrency(), store.concurrency()))),
-      namer_(options.pipeline, journal.epoch()) {}
+      namer_(options.pipeline, journal.epoch()),
+      cursors_(options.memory / 3) {}
 
 Result<OpenTable*> Warehouse::find(const std::string& path) {
   if (const auto found = tables_.find(path); found != tables_.end()) return found->second.get();
   auto log = TRY(SnapshotLog::open(store_, path));
   if (!log) return nullptr;
-  return (tables_[path] = std::make_unique<OpenTable>(std::move(log), namer_, workers_)).get();
+  return (tables_[path] = std::make_unique<OpenTable>(std::move(log), namer_, cursors_, workers_))
+      .get();
 }
 
 Result<OpenTable*> Warehouse::require(const std::string& path) {
@@ -37,6 +41,24 @@ Result<OpenTable*> Warehouse::require(const std::string& path) {
   return fail(ErrorKind::kFatal, text("the table {} is gone", store_.describe(path)),
               "Put it back from a backup. Or copy it afresh: run once with --exclude for it, and "
               "then without.");
+}
+
+void Warehouse::forget(const std::string& path) {
+  cursors_.close_all();
+  tables_.erase(path);
+}
+
+// The schemas go first, since without them readers see no table.
+Status Warehouse::remove(const std::string& path) {
+  forget(path);
+  for (const std::string& folder : {path + "/schema", path}) {
+    const std::vector<Store::Entry> files = TRY(store_.list(folder));
+    TRY(in_parallel(files.size(), store_.concurrency(), [&](std::size_t i) {
+      return store_.remove(text("{}/{}", folder, files[i].path), files[i].version);
+    }));
+    if (!files.empty()) fault_point("paimon.during_removal");
+  }
+  return store_.prune(path);
 }
 
 Author Warehouse::author() const {
@@ -86,6 +108,7 @@ Status Warehouse::maintain(OpenTable& table) {
 }
 
 Status Warehouse::poll() {
+  cursors_.close_idle();
   if (!background_ || background_->outcome.wait_for(Duration(0)) != std::future_status::ready) {
     return {};
   }

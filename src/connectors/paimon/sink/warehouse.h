@@ -21,7 +21,9 @@ class Warehouse {
   // Null if there is none. It lasts until `forget`.
   Result<OpenTable*> find(const std::string& path);
   Result<OpenTable*> require(const std::string& path);
-  void forget(const std::string& path) { tables_.erase(path); }
+  void forget(const std::string& path);
+  // Deletes every file of the table. It may be repeated after a crash.
+  Status remove(const std::string& path);
 
   // As of the journal's last commit.
   [[nodiscard]] Author author() const;
@@ -31,7 +33,7 @@ class Warehouse {
   Status tidy(OpenTable& table);
   // Compacts and expires, after a commit. A large compaction goes on in the background.
   Status maintain(OpenTable& table);
-  // Commits that compaction, if it has ended.
+  // Commits that compaction, if it has ended, and closes the files that are no longer read.
   Status poll();
   Status cancel_compaction();
 
@@ -51,6 +53,7 @@ class Warehouse {
   const std::size_t buffer_bytes_;
   const std::size_t workers_;
   FileNamer namer_;
+  CursorPool cursors_;
   std::map<std::string, std::unique_ptr<OpenTable>> tables_;
   std::set<std::string> tidied_;
   std::unique_ptr<Background> background_;

@@ -5,6 +5,7 @@
 
 #include "base/fault.h"
 #include "connectors/paimon/format/data_writer.h"
+#include "connectors/paimon/format/large_rows.h"
 #include "connectors/paimon/store/parallel.h"
 #include "connectors/paimon/table/merge_cursor.h"
 
@@ -153,6 +154,7 @@ Result<Files> Compaction::merge(Part& part, Files files, bool drops_deletes,
     TRY(cursor.seek(""));
     while (!cursor.at_end()) {
       if (stop.stop_requested()) return {};
+      const auto turn = take_turn_if_huge(cursor.unread_bytes());
       if (Record record = cursor.record(); !drops_deletes || !record.removes()) {
         record.row = TRY(cursor.row(fields));
         TRY(writer.add(record));

@@ -5,9 +5,18 @@
 namespace tailrace::paimon {
 
 MergeCursor::MergeCursor(TableFolder& folder, SchemaPtr schema, Files files,
-                         std::span<const Record> recent)
-    : folder_(folder), schema_(std::move(schema)), unopened_(std::move(files)), recent_(recent) {
+                         std::span<const Record> recent, CursorPool* pool)
+    : folder_(folder),
+      schema_(std::move(schema)),
+      unopened_(std::move(files)),
+      recent_(recent),
+      pool_(pool) {
   std::ranges::sort(unopened_, std::greater(), &DataFile::first);
+}
+
+MergeCursor::~MergeCursor() {
+  if (pool_ == nullptr) return;
+  for (auto& cursor : open_) pool_->give(folder_, std::move(cursor));
 }
 
 Status MergeCursor::seek(std::string_view key) {
@@ -46,7 +55,8 @@ Status MergeCursor::choose() {
     FilePtr file = std::move(unopened_.back());
     unopened_.pop_back();
     if (file->last < sought_ || file->rows == 0) continue;
-    auto cursor = TRY(FileCursor::open(folder_, std::move(file), schema_));
+    auto cursor = pool_ != nullptr ? pool_->take(folder_, *file, schema_, sought_) : nullptr;
+    if (!cursor) cursor = TRY(FileCursor::open(folder_, std::move(file), schema_));
     TRY(cursor->seek(sought_));
     if (cursor->at_end()) continue;
     consider(cursor->record(), cursor.get());

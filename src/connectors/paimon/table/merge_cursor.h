@@ -1,6 +1,6 @@
 #pragma once
 
-#include "connectors/paimon/format/data_reader.h"
+#include "connectors/paimon/table/cursor_pool.h"
 
 namespace tailrace::paimon {
 
@@ -8,9 +8,13 @@ namespace tailrace::paimon {
 // included. A file is open only while the cursor is within its keys. It starts with a `seek`.
 class MergeCursor {
  public:
-  // `recent` is ordered by key and then sequence number, and must outlive this.
+  // `recent` is ordered by key and then sequence number, and must outlive this. With a pool, it
+  // goes on in files where earlier cursors stopped, and leaves its own there.
   MergeCursor(TableFolder& folder, SchemaPtr schema, Files files,
-              std::span<const Record> recent = {});
+              std::span<const Record> recent = {}, CursorPool* pool = nullptr);
+  ~MergeCursor();
+  MergeCursor(const MergeCursor&) = delete;
+  MergeCursor& operator=(const MergeCursor&) = delete;
 
   // To the first key at or after `key`, unless it is past that already.
   Status seek(std::string_view key);
@@ -21,6 +25,10 @@ class MergeCursor {
   [[nodiscard]] const Record& record() const { return record_; }
   // A row in which only these fields are sure to be set.
   Result<const Value*> row(std::span<const std::size_t> fields);
+  // About how much `row` would have to read.
+  [[nodiscard]] std::size_t unread_bytes() const {
+    return source_ != nullptr ? source_->row_bytes() : 0;
+  }
 
  private:
   Status choose();
@@ -31,6 +39,7 @@ class MergeCursor {
   Files unopened_;  // The one with the least first key is last.
   std::vector<std::unique_ptr<FileCursor>> open_;
   std::span<const Record> recent_;
+  CursorPool* const pool_;
 
   std::string sought_;
   std::string passed_;

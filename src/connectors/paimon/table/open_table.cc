@@ -1,26 +1,46 @@
 #include "connectors/paimon/table/open_table.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <bit>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "connectors/paimon/format/data_writer.h"
+#include "connectors/paimon/format/large_rows.h"
 #include "connectors/paimon/store/parallel.h"
 
 namespace tailrace::paimon {
 namespace {
+
+// A scan has the files of this many buckets open at once.
+constexpr std::int32_t kBucketsInBand = 8;
 
 bool precedes(const Record& left, const Record& right) {
   const int order = left.key.compare(right.key);
   return order != 0 ? order < 0 : left.sequence < right.sequence;
 }
 
-// Null if the files have none.
-Result<const Value*> find_row(MergeCursor& cursor, std::string_view key,
-                              std::span<const std::size_t> fields) {
-  TRY(cursor.seek(key));
+// The whole row that the cursor is at. Null unless it is a live one with that key.
+Result<const Value*> row_at(MergeCursor& cursor, std::string_view key,
+                            std::span<const std::size_t> fields) {
   if (cursor.at_end() || cursor.record().key != key || cursor.record().removes()) return nullptr;
   return cursor.row(fields);
+}
+
+BucketReader::Search search_for(const OpenTable::Filter& filter) {
+  BucketReader::Search search{.fields = filter.fields};
+  for (const Value* row : filter.rows) search.matches.insert(encode_columns(row, filter.fields));
+  return search;
+}
+
+// The reader that is at the least key. Null if all have ended.
+BucketReader* least_of(std::span<const std::unique_ptr<BucketReader>> readers) {
+  BucketReader* least = nullptr;
+  for (const auto& reader : readers) {
+    if (reader->at_end()) continue;
+    if (least == nullptr || reader->record().key < least->record().key) least = reader.get();
+  }
+  return least;
 }
 
 }  // namespace
@@ -39,10 +59,12 @@ const OpenTable::Records& OpenTable::Buffer::settle() {
   return sorted = std::move(all);
 }
 
-OpenTable::OpenTable(std::unique_ptr<SnapshotLog> log, FileNamer& namer, std::size_t workers)
+OpenTable::OpenTable(std::unique_ptr<SnapshotLog> log, FileNamer& namer, CursorPool& cursors,
+                     std::size_t workers)
     : log_(std::move(log)),
       expiry_(*log_),
       namer_(namer),
+      cursors_(cursors),
       workers_(workers),
       schema_(log_->schema()),
       next_sequence_(log_->next_sequence()) {}
@@ -112,16 +134,21 @@ Status OpenTable::write_bucket(const BucketId& home, std::span<const Record> rec
   DataWriter data(log_->folder(), schema_, home, namer_, {.rows_last = !has_patches_});
   DataWriter changelog(log_->folder(), schema_, home, namer_,
                        {.is_changelog = true, .rows_last = !has_patches_});
-  MergeCursor older(log_->folder(), schema_, files_of(home));
+  MergeCursor older(log_->folder(), schema_, files_of(home), {}, &cursors_);
   const std::vector<std::size_t> fields = schema_->all_fields();
   for (std::size_t i = 0; i < records.size();) {
     const std::string_view key = records[i].key;
+    // Only a patch can be dropped, so if the first record is none, no later one needs the files.
+    const bool needs_older = records[i].patch != Patch::kNone;
+    if (needs_older) TRY(older.seek(key));
+    const bool has_older = needs_older && !older.at_end() && older.record().key == key;
+    const auto turn = take_turn_if_huge(has_older ? older.unread_bytes() : 0);
     Arena patched;
     std::optional<Record> last;
     for (; i < records.size() && records[i].key == key; ++i) {
       Record record = records[i];
       if (record.patch != Patch::kNone) {
-        const Value* base = !last                            ? TRY(find_row(older, key, fields))
+        const Value* base = !last                            ? TRY(row_at(older, key, fields))
                             : last->kind == RowKind::kDelete ? nullptr
                                                              : last->row;
         if (base == nullptr && record.patch == Patch::kRequired) return missing_row(record.row);
@@ -136,6 +163,7 @@ Status OpenTable::write_bucket(const BucketId& home, std::span<const Record> rec
       last = record;
     }
     if (last) TRY(data.add(*last));
+    if (has_older) TRY(older.next());  // This lets go of the row, which may be huge.
   }
   TRY(data.end_file());
   written.data.append_range(data.files());
@@ -193,84 +221,103 @@ std::map<BucketId, std::vector<std::string>> OpenTable::prefixes_for(const Filte
   return buckets;
 }
 
-Status OpenTable::walk(const Filter& filter, std::string_view from,
-                       std::span<const std::size_t> fields, const Walker& walker) {
-  if (has_patches_) TRY(spill());
-  std::unordered_set<std::string> matches;
-  for (const Value* row : filter.rows) matches.insert(encode_columns(row, filter.fields));
+Result<std::unique_ptr<BucketReader>> OpenTable::read_bucket(
+    const BucketId& home, const BucketReader::Search& search,
+    std::span<const std::string> prefixes) {
+  const auto buffer = buffers_.find(home);
+  BucketReader::Recent recent{buffer == buffers_.end() ? Buffer().sorted : buffer->second.settle(),
+                              arena_};
+  auto reader = std::make_unique<BucketReader>(log_->folder(), schema_, files_of(home),
+                                               std::move(recent), cursors_, search, prefixes);
+  TRY(reader->start());
+  return reader;
+}
+
+std::vector<std::size_t> OpenTable::with_key(std::span<const std::size_t> fields) const {
   std::vector<std::size_t> wanted(fields.begin(), fields.end());
   wanted.append_range(schema_->key.fields());
   wanted.append_range(schema_->partition.fields());
+  return wanted;
+}
 
+Status OpenTable::select(const Filter& filter, std::span<const std::size_t> fields,
+                         const Visitor& visit) {
+  return select_versions(filter, fields,
+                         [&](const Value* row, std::int64_t) { return visit(row); });
+}
+
+Status OpenTable::select_versions(const Filter& filter, std::span<const std::size_t> fields,
+                                  const VersionVisitor& visit) {
+  if (has_patches_) TRY(spill());
+  const BucketReader::Search search = search_for(filter);
+  const std::vector<std::size_t> wanted = with_key(fields);
   for (const auto& [home, prefixes] : prefixes_for(filter)) {
-    // These two keep the recent rows alive, should the walker spill.
-    const std::shared_ptr<Arena> arena = arena_;
-    const auto buffer = buffers_.find(home);
-    const Records recent = buffer == buffers_.end() ? Buffer().sorted : buffer->second.settle();
-    MergeCursor cursor(log_->folder(), schema_, files_of(home), *recent);
-    bool goes_on = true;
-    for (std::size_t i = 0; goes_on && i < prefixes.size(); ++i) {
-      TRY(cursor.seek(std::max<std::string_view>(prefixes[i], from)));
-      while (goes_on && !cursor.at_end() && cursor.record().key.starts_with(prefixes[i])) {
-        if (!cursor.record().removes() &&
-            (filter.fields.empty() ||
-             matches.contains(encode_columns(TRY(cursor.row(filter.fields)), filter.fields)))) {
-          goes_on = TRY(walker(home, cursor.record().key, TRY(cursor.row(wanted))));
-        }
-        TRY(cursor.next());
-      }
+    const auto reader = TRY(read_bucket(home, search, prefixes));
+    while (!reader->at_end()) {
+      TRY(visit(TRY(reader->row(wanted)), reader->record().sequence));
+      TRY(reader->next());
     }
   }
   return {};
 }
 
-Status OpenTable::select(const Filter& filter, std::span<const std::size_t> fields,
-                         const Visitor& visit) {
-  return walk(filter, "", fields, [&](const BucketId&, std::string_view, const Value* row) {
-    return visit(row).transform([] { return true; });
-  });
+Result<std::string> OpenTable::band_of(const BucketId& home) const {
+  std::string band;
+  if (!schema_->partition.empty()) {
+    Arena arena;
+    std::vector<Value> row(schema_->fields.size());
+    TRY(schema_->partition.read(home.partition, row.data(), arena));
+    schema_->partition.append_sort_key(row.data(), band);
+  }
+  append_little_endian(band,
+                       std::byteswap(static_cast<std::uint32_t>(home.bucket / kBucketsInBand)), 4);
+  return band;
 }
 
-// The order is by sort key and then partition. One bucket is open at a time.
+// The order is by partition, then by band of buckets, and then by sort key. So a call reads only
+// the rows that it returns, and the next finds the files open where this one has left them.
 Status OpenTable::scan(const Filter& filter, const Value* after, const Value* last,
                        std::size_t limit, std::span<const std::size_t> fields,
                        const Visitor& visit) {
-  if (limit == 0) return {};
-  std::string from;
-  std::string to;
-  if (after != nullptr) schema_->key.append_sort_key(after, from);
-  const std::string floor = after != nullptr ? from + home_of(after).partition : "";
-  if (last != nullptr) {
-    schema_->key.append_sort_key(last, to);
-    to += home_of(last).partition;
+  if (has_patches_) TRY(spill());
+  const std::string first_band = after != nullptr ? TRY(band_of(home_of(after))) : "";
+  const std::string last_band = last != nullptr ? TRY(band_of(home_of(last))) : "";
+  std::string last_key;
+  if (last != nullptr) schema_->key.append_sort_key(last, last_key);
+  const auto buckets = prefixes_for(filter);
+  std::map<std::string, std::vector<BucketId>> bands;
+  for (const auto& [home, prefixes] : buckets) {
+    const std::string band = TRY(band_of(home));
+    if (band >= first_band && (last == nullptr || band <= last_band)) bands[band].push_back(home);
   }
-  std::map<std::string, std::string> least;  // Each row's encoded fields, by its place.
-  TRY(walk(filter, from, fields,
-           [&](const BucketId& home, std::string_view key, const Value* row) -> Result<bool> {
-             std::string place = std::string(key) + home.partition;
-             if (place <= floor) return true;
-             if (last != nullptr && place > to) return false;
-             if (least.size() == limit) {
-               if (place > least.rbegin()->first) return false;
-               least.erase(std::prev(least.end()));
-             }
-             least.emplace(std::move(place), encode_columns(row, fields));
-             return true;
-           }));
-  std::vector<Value> row(schema_->fields.size());
-  for (const auto& [place, encoded] : least) {
-    const std::vector<Value> cells = TRY(Value::decode_all(encoded));
-    for (std::size_t i = 0; i < fields.size(); ++i) row[fields[i]] = cells[i];
-    TRY(visit(row.data()));
+
+  BucketReader::Search search = search_for(filter);
+  const std::vector<std::size_t> wanted = with_key(fields);
+  for (const auto& [band, homes] : bands) {
+    if (limit == 0) break;
+    search.from.clear();
+    if (band == first_band) {
+      schema_->key.append_sort_key(after, search.from);
+      search.from += '\0';
+    }
+    std::vector<std::unique_ptr<BucketReader>> readers;
+    for (const BucketId& home : homes)
+      readers.push_back(TRY(read_bucket(home, search, buckets.at(home))));
+    while (BucketReader* reader = least_of(readers)) {
+      if (band == last_band && reader->record().key > last_key) break;
+      TRY(visit(TRY(reader->row(wanted))));
+      if (--limit == 0) break;
+      TRY(reader->next());
+    }
   }
   return {};
 }
 
 Result<bool> OpenTable::has_rows() {
   bool found = false;
-  TRY(walk({}, "", {}, [&](const BucketId&, std::string_view, const Value*) -> Result<bool> {
+  TRY(scan({}, nullptr, nullptr, 1, {}, [&](const Value*) -> Status {
     found = true;
-    return false;
+    return {};
   }));
   return found;
 }

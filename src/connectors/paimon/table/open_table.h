@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "connectors/paimon/table/bucket_reader.h"
 #include "connectors/paimon/table/expiry.h"
-#include "connectors/paimon/table/merge_cursor.h"
 
 namespace tailrace::paimon {
 
@@ -18,8 +18,11 @@ class OpenTable {
   };
   // The row has the key and the fields that were asked for, and lasts for the call.
   using Visitor = std::function<Status(const Value* row)>;
+  // Likewise, with the sequence number of the row's last change.
+  using VersionVisitor = std::function<Status(const Value* row, std::int64_t sequence)>;
 
-  OpenTable(std::unique_ptr<SnapshotLog> log, FileNamer& namer, std::size_t workers);
+  OpenTable(std::unique_ptr<SnapshotLog> log, FileNamer& namer, CursorPool& cursors,
+            std::size_t workers);
 
   SnapshotLog& log() { return *log_; }
   Expiry& expiry() { return expiry_; }
@@ -27,6 +30,8 @@ class OpenTable {
   [[nodiscard]] const SchemaPtr& schema() const { return schema_; }
   [[nodiscard]] bool has_work() const { return !buffers_.empty() || !staged_.empty(); }
   [[nodiscard]] std::size_t buffered_bytes() const;
+  // Every record so far has a lower one.
+  [[nodiscard]] std::int64_t next_sequence() const { return next_sequence_; }
   Status refresh();
 
   // For the rows that are given to `add`. A `spill` or a read may replace it.
@@ -40,8 +45,10 @@ class OpenTable {
 
   // In any order. `visit` may add records and spill.
   Status select(const Filter& filter, std::span<const std::size_t> fields, const Visitor& visit);
+  Status select_versions(const Filter& filter, std::span<const std::size_t> fields,
+                         const VersionVisitor& visit);
   // The first `limit` rows whose keys are in (after, last], in an order that is the same for every
-  // call. A bound that is null is open.
+  // call. A bound that is null is open. `visit` must not change the table.
   Status scan(const Filter& filter, const Value* after, const Value* last, std::size_t limit,
               std::span<const std::size_t> fields, const Visitor& visit);
   Result<bool> has_rows();
@@ -61,20 +68,24 @@ class OpenTable {
     Files data;
     Files changelog;
   };
-  // Is shown each row that matches, with its sort key. False skips the rest of the bucket.
-  using Walker = std::function<Result<bool>(const BucketId&, std::string_view, const Value*)>;
 
   const BucketId& home_of(const Value* row);
   [[nodiscard]] Files files_of(const BucketId& home) const;
   Status write_bucket(const BucketId& home, std::span<const Record> records, Written& written);
   // For each bucket that may hold matching rows, the starts of their sort keys, in order.
   std::map<BucketId, std::vector<std::string>> prefixes_for(const Filter& filter);
-  Status walk(const Filter& filter, std::string_view from, std::span<const std::size_t> fields,
-              const Walker& walker);
+  // It has been started. It goes on showing the rows as they are now, whatever is added or spilled.
+  Result<std::unique_ptr<BucketReader>> read_bucket(const BucketId& home,
+                                                    const BucketReader::Search& search,
+                                                    std::span<const std::string> prefixes);
+  [[nodiscard]] std::vector<std::size_t> with_key(std::span<const std::size_t> fields) const;
+  // Where the bucket comes in the order of `scan`.
+  [[nodiscard]] Result<std::string> band_of(const BucketId& home) const;
 
   const std::unique_ptr<SnapshotLog> log_;
   Expiry expiry_;
   FileNamer& namer_;
+  CursorPool& cursors_;
   const std::size_t workers_;
   SchemaPtr schema_;
   std::int64_t next_sequence_;

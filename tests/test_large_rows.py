@@ -1,0 +1,69 @@
+"""Large rows arrive whole, in no more than --memory, 100 MiB and twice the largest row."""
+
+import hashlib
+import json
+
+import pytest
+
+from harness import Pipeline
+from harness.paimon import Lake
+
+MIB = 1 << 20
+# Rows in bytes, and --memory in MiB.
+SIZES = [(20_000_000, 64), pytest.param(50_000_000, 256, marks=pytest.mark.soak)]
+
+
+def insert_large(source, size, ids):
+    for key in ids:
+        source.execute(
+            f"INSERT INTO t VALUES ({key}, REPEAT(RANDOM_BYTES(1000), {size // 1000}), 0)"
+        )
+
+
+def assert_within_bound(process, size, memory):
+    peak = process.peak_megabytes()
+    assert peak <= memory + 100 + 2 * size / MIB
+
+
+def start(source, sink, memory):
+    source.execute("CREATE TABLE t (id INT PRIMARY KEY, v LONGBLOB, n INT)")
+    pipeline = Pipeline(source, sink, "--memory", f"{memory}MiB", "--commit-interval", 0)
+    pipeline.catch_up()
+    return pipeline
+
+
+@pytest.mark.parametrize(("size", "memory"), SIZES)
+def test_memory_of_paimon_in_writing_compaction_and_verify(source, size, memory):
+    lake = Lake()
+    table = f"{source.name}.t"
+    pipeline = start(source, lake.address("bucket=1"), memory)
+    insert_large(source, size, range(4))
+    # These files overlap all the others, so the compaction has to merge every row.
+    source.execute("INSERT INTO t VALUES (-1, '', 0), (9, '', 0)")
+    source.execute("SET binlog_row_image = MINIMAL; UPDATE t SET n = 1 WHERE id IN (-1, 0, 9)")
+    process = pipeline.start("--batch-rows", 1, "--copy-workers", 1)
+    kinds = lambda: [snapshot["commitKind"] for snapshot in lake.snapshots(table)]  # noqa: E731
+    process.wait_for(lambda: "COMPACT" in kinds(), "a compaction")
+    assert pipeline.verify()["rows"] == 6
+    pipeline.command("backfill")
+    assert_within_bound(process, size, memory)
+    process.stop()
+    held = [(key, hashlib.sha1(value).hexdigest(), n) for key, value, n in lake.rows(table)]
+    assert held == source.execute("SELECT id, SHA1(v), n FROM t ORDER BY id")
+
+
+@pytest.mark.parametrize("compression", ["zstd", "snappy", "gzip", "none"])
+def test_paimon_holds_large_values_among_small_ones(source, compression):
+    lake = Lake()
+    source.execute("CREATE TABLE t (id INT PRIMARY KEY, v LONGBLOB, s LONGTEXT)")
+    source.execute(
+        "INSERT INTO t VALUES (1, 'a', NULL), (2, REPEAT(RANDOM_BYTES(999), 2000), NULL),"
+        " (3, '', 'é'), (4, NULL, REPEAT('é', 600000)), (5, REPEAT('b', 600000), REPEAT('c', 600000))"
+    )
+    settings = f"bucket=1&changelog-producer=input&table.file.compression={compression}"
+    pipeline = Pipeline(source, lake.address(settings))
+    pipeline.catch_up()
+    source.execute("SET binlog_row_image = MINIMAL; UPDATE t SET s = 'new' WHERE id < 3")
+    pipeline.catch_up()
+    lake.assert_equal(source)
+    assert pipeline.verify()["rows"] == 5
