@@ -82,6 +82,7 @@ class Assembler::Machine {
   std::unique_ptr<OpenTransaction> events_;
   std::map<std::string, std::unique_ptr<OpenTransaction>> prepared_;
   BatchBuilder builder_;
+  std::uint32_t server_id_ = 0;  // Of the open transaction.
   PayloadReader payload_;
   std::optional<Error> error_;
 
@@ -366,6 +367,7 @@ void Assembler::Machine::begin(const CheckedEvent& event, Phase phase) {
   transaction_.xid.clear();
   transaction_.start = event.offset;
   transaction_.time = 0;
+  server_id_ = event.header().server_id;
   standalone_ = false;
   has_no_effect_ = false;
 }
@@ -424,7 +426,12 @@ Status Assembler::Machine::commit() {
   place_.clear();
   handler_->encode_place(transaction_, place_);
   const bool has_events = kind == Kind::kCommit || kind == Kind::kXaCommit;
-  settle(builder_.add({.origin = {id_, transaction_.time, place_},
+  settle(builder_.add({.origin = {.id = id_,
+                                  .time = transaction_.time,
+                                  .place = place_,
+                                  .file = transaction_.file,
+                                  .offset = transaction_.start,
+                                  .server = server_id_},
                        .offset = transaction_.start,
                        .events = has_events ? events_.get() : nullptr,
                        .format = &*format_,

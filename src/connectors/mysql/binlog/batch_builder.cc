@@ -88,7 +88,10 @@ void BatchBuilder::forget_tables() {
 const Origin* BatchBuilder::copy_origin(std::string_view place) {
   Arena& arena = batch_->arena;
   auto* origin = arena.make<Origin>();
-  *origin = {arena.copy(transaction_.origin.id), transaction_.origin.time, arena.copy(place)};
+  *origin = transaction_.origin;
+  origin->id = arena.copy(origin->id);
+  origin->place = arena.copy(place);
+  origin->file = arena.copy(origin->file);
   return origin;
 }
 

@@ -57,7 +57,7 @@ Result<std::optional<WalConnection::Message>> WalConnection::take() {
   if (kind == 'w') reader.take(8);
   const std::int64_t time = take_time(reader);
   if (reader.empty() || (kind != 'w' && kind != 'k')) return malformed("replication message");
-  if (kind == 'w') return Message{.content = reader.rest(), .time = time};
+  if (kind == 'w') return Message{.content = reader.rest(), .time = time, .logged_at = lsn};
   // The server sends the next one when it has got past what we say that we have.
   const bool is_news = std::exchange(received_, std::max(received_, lsn)) < lsn;
   if (reader.u8() != 0 || is_news) TRY(report(/*wants_reply=*/false));

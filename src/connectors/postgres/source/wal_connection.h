@@ -15,6 +15,7 @@ class WalConnection {
     std::string_view content;  // Of pgoutput. Empty for a keepalive.
     Lsn sent = 0;              // For a keepalive: every commit before it has been sent.
     std::int64_t time = 0;     // For content: when it was sent, by the server's clock.
+    Lsn logged_at = 0;         // For content: where its record is in the log.
   };
 
   static Result<std::unique_ptr<WalConnection>> open(const SourceServer& server, Lsn from);

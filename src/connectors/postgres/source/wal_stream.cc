@@ -128,7 +128,8 @@ class WalStream final : public ChangeStream {
       case 'D':
         TRY(use(relation_of_row(message.content)));
         ++row_count_;
-        return spool_.append(message.content, {});
+        return spool_.append({reinterpret_cast<const char*>(&message.logged_at), sizeof(Lsn)},
+                             message.content);
       case 'C':
         reader.take(9);
         end_lsn_ = reader.big_endian(8);
@@ -190,11 +191,14 @@ class WalStream final : public ChangeStream {
   Status deliver() {
     Origin* origin = make_origin(display_lsn(commit_lsn_), time_, end_lsn_);
     while (!rows_->at_end() && !is_full()) {
-      const std::string_view message = *TRY(rows_->next());
+      ByteReader record(*TRY(rows_->next()));
+      const Lsn logged_at = record.u64();
+      const std::string_view message = record.rest();
       const Use& use = uses_.at(relation_of_row(message));
       if (row_count_++ < use.first_row || !use.table) continue;
       if (!std::ranges::contains(batch_->tables, use.table)) batch_->tables.push_back(use.table);
-      Change change{.table = use.table.get(), .origin = origin, .sequence = sequence_++};
+      Change change{
+          .table = use.table.get(), .origin = origin, .sequence = sequence_++, .offset = logged_at};
       TRY(within(origin->id, decode_row(message, *use.table, batch_->arena, change)));
       batch_->changes.push_back(change);
     }
@@ -248,7 +252,8 @@ class WalStream final : public ChangeStream {
   Origin* make_origin(std::string_view id, std::int64_t time, std::optional<Lsn> place) {
     Arena& arena = batch_->arena;
     auto* origin = arena.make<Origin>();
-    *origin = {arena.copy(id), time};
+    *origin = {
+        .id = arena.copy(id), .time = time, .offset = position_, .number = is_open_ ? xid_ : 0};
     if (place) origin->place = WalPosition::make_place(*place, server_.timeline, arena);
     return origin;
   }
