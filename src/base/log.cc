@@ -11,6 +11,7 @@
 #include "base/json.h"
 #include "base/log_format.h"
 #include "base/quoting.h"
+#include "base/shell_command.h"
 #include "base/text.h"
 #include "base/utf8.h"
 
@@ -22,6 +23,7 @@ constexpr std::string_view kClearLine = "\r\x1b[K";
 std::mutex output_mutex;
 std::string progress_line;
 std::atomic<bool> as_json;
+PipelineWords pipeline_words;  // Set before there is a second thread.
 
 Json json_entry(std::string_view level, std::string_view message) {
   return Json()
@@ -51,7 +53,11 @@ void log_info(std::string_view message) {
 }
 
 void log_warning(std::string_view message) {
-  write_entry("warning", message);
+  write_entry("warning", complete_commands(message, pipeline_words));
+}
+
+void complete_logged_commands(PipelineWords words) {
+  pipeline_words = std::move(words);
 }
 
 void log_as_json() {

@@ -143,11 +143,12 @@ Status collect_options(const CLI::App& app, CommandLine& line) {
     const std::string name = text("--{}", option.name);
     const CLI::Option* declared = app.get_option_no_throw(name);
     if (declared == nullptr) continue;
-    for (std::string value : declared->results()) {
+    for (const std::string& typed : declared->results()) {
+      std::string value = typed;
       if (value.starts_with("--")) return fail(ErrorKind::kConfig, name + " needs a value");
       if (option.name == "mask" || option.name == "alert-url")
         value = TRY(within(name, expand_variables(value)));
-      line.options.push_back({&option, std::move(value), name});
+      line.options.push_back({&option, std::move(value), name, typed});
     }
   }
   return {};

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <tuple>
 
@@ -13,13 +14,16 @@
 #include "cli/doctor_command.h"
 #include "cli/job.h"
 #include "cli/oracle_commands.h"
+#include "cli/pipeline_words.h"
 #include "cli/position_command.h"
+#include "cli/recall.h"
 #include "cli/reports.h"
 #include "cli/run_command.h"
 #include "cli/scale_out.h"
 #include "cli/takeover.h"
 #include "cli/wiring.h"
 #include "connectors/mysql/binlog/dump.h"
+#include "pipeline/control_socket.h"
 
 namespace tailrace::cli {
 namespace {
@@ -72,19 +76,9 @@ Result<ExitStatus> execute_in_group(const CommandLine& line, const Configuration
               "Say which, by adding partition=N to the source's address.");
 }
 
-Result<ExitStatus> execute(const CommandLine& line, CatchStopSignals catch_stop_signals) {
-  if (line.wants_version) return print("tailrace " TAILRACE_VERSION "\n");
-  if (!line.help.empty()) return print(line.help);
-  if (line.command == kDump) return dump(line);
-  if (line.command == kDictionary) return print(TRY(dictionary_command(line)));
-  if (line.command == kDoctor && names_log_files(line)) return print(TRY(doctor_files(line)));
-  if (line.command == kRun) {
-    TRY(run_pipelines(line, TAILRACE_VERSION, catch_stop_signals));
-    return kDone;
-  }
-
-  Configuration configuration =
-      TRY(configure(line.command == kSetPosition ? TRY(with_destination(line)) : line));
+Result<ExitStatus> execute_on_pipeline(Configuration configuration, const PipelineWords& words,
+                                       CatchStopSignals catch_stop_signals) {
+  const CommandLine& line = configuration.line;
   Connectors connectors = TRY(connect(configuration));
   TRY(narrow_to_partition(configuration, connectors));
   if (is_whole_group(configuration) && line.command != kCheck) {
@@ -110,15 +104,61 @@ Result<ExitStatus> execute(const CommandLine& line, CatchStopSignals catch_stop_
   if (line.command == kExportPosition) return print(TRY(export_position(configuration)));
   // These commands leave no trace, not even a state directory.
   options.spill_directory = temporary_directory();
-  if (line.command == kDoctor) return print(TRY(doctor_pipeline(line, configuration, connectors)));
+  if (line.command == kDoctor) return print(TRY(doctor_pipeline(configuration, connectors, words)));
   if (line.command == kShowPosition) return print(TRY(show_position(configuration, connectors)));
   if (line.command == kCheck) {
-    const CheckReport report = TRY(check_pipeline(options, connectors));
+    CheckReport report = TRY(check_pipeline(options, connectors));
+    complete_commands(report.findings, words);
     return print(configuration.json ? to_json(report) : to_text(report),
                  count_problems(report) > 0 ? kFoundProblem : kDone);
   }
-  const StatusReport report = TRY(pipeline_status(options, connectors));
+  StatusReport report = TRY(pipeline_status(options, connectors));
+  complete_commands(report, words);
   return print(configuration.json ? to_json(report, options.name) : to_text(report, options.name));
+}
+
+// Obeys --directory, and takes it off the line.
+Status change_directory(CommandLine& line) {
+  const auto is_directory_flag = [](const GivenOption& given) {
+    return given.option->name == "directory";
+  };
+  const auto last = std::ranges::find_last_if(line.options, is_directory_flag);
+  if (!last.empty() && ::chdir(last.front().value.c_str()) != 0) {
+    return fail(ErrorKind::kConfig, file_error("enter", last.front().value).error().message,
+                "Give --directory a folder that exists.");
+  }
+  std::erase_if(line.options, is_directory_flag);
+  return {};
+}
+
+// A running owner has its own settings, so a job that it carries out needs no login here.
+bool needs_checkpoint(const Configuration& configuration) {
+  const Command command = configuration.line.command;
+  if (command == kDoctor) return true;
+  return (command & kJobs) != 0 &&
+         (configuration.dry_run || !ControlLink::connect(configuration.state_directory));
+}
+
+Result<ExitStatus> execute(CommandLine line, CatchStopSignals catch_stop_signals) {
+  if (line.wants_version) return print("tailrace " TAILRACE_VERSION "\n");
+  if (!line.help.empty()) return print(line.help);
+  TRY(change_directory(line));
+  if (line.command == kDump) return dump(line);
+  if (line.command == kDictionary) return print(TRY(dictionary_command(line)));
+  if (line.command == kDoctor && names_log_files(line)) return print(TRY(doctor_files(line)));
+  if (line.command == kRun) {
+    TRY(run_pipelines(line, TAILRACE_VERSION, catch_stop_signals));
+    return kDone;
+  }
+
+  Configuration configuration =
+      TRY(configure(line.command == kSetPosition ? TRY(with_destination(line)) : line));
+  const std::optional<Checkpoint> checkpoint =
+      needs_checkpoint(configuration) ? recall_settings(configuration) : std::nullopt;
+  const PipelineWords words = spell_pipeline(configuration, checkpoint ? &*checkpoint : nullptr);
+  complete_logged_commands(words);
+  return execute_on_pipeline(std::move(configuration), words, catch_stop_signals)
+      .transform_error([&](Error error) { return completed(std::move(error), words); });
 }
 
 }  // namespace

@@ -11,8 +11,8 @@
 #include "base/file.h"
 #include "base/log_format.h"
 #include "base/text.h"
+#include "cli/address_settings.h"
 #include "cli/canal_file.h"
-#include "cli/doctor_reports.h"
 #include "cli/pipeline_file.h"
 #include "pipeline/shape/shaper.h"
 
@@ -102,15 +102,13 @@ std::string identity_of(Address sink, std::string_view name) {
   return text("{}-{}", kind, name);
 }
 
-Status complete_watching(const PipelineSpec& spec, const CommandLine& line,
-                         monitor::MonitorOptions& watching) {
+Status complete_watching(const PipelineSpec& spec, monitor::MonitorOptions& watching) {
   if (watching.alert_lag && !watching.alert_url) {
     return fail(ErrorKind::kConfig, "--alert-lag has nowhere to send its alert",
                 "Add --alert-url, or alert on the metric tailrace_lag_seconds.");
   }
   watching.source = spec.source.display();
   watching.sink = spec.sink.display();
-  if (line.operands.size() == 1) watching.operand = shell_word(line.operands.front());
   return {};
 }
 
@@ -140,7 +138,11 @@ Result<Configuration> configure(const CommandLine& line) {
     settings.commit_interval = std::chrono::seconds(10);
     settings.pipeline.batch_rows = 5'000'000;
   }
-  TRY(apply_options(override_options(std::move(spec.options), line.options), settings));
+  const bool file_has_filter =
+      std::ranges::contains(spec.options, find_option("filter"), &GivenOption::option);
+  const std::vector<GivenOption> given = override_options(std::move(spec.options), line.options);
+  TRY(apply_options(given, settings));
+  for (const GivenOption& one : given) settings.pipeline.given.emplace(one.option->name);
 
   if (settings.json_logs) log_as_json();
 
@@ -151,6 +153,7 @@ Result<Configuration> configure(const CommandLine& line) {
   for (Address* address : {&spec.source, &spec.sink}) {
     if (address->scheme == "postgresql") address->scheme = "postgres";
   }
+  options.address_settings = writing_settings(spec.source, spec.sink);
   // Only in MySQL is the address's database the first part of a table's name.
   if (spec.source.scheme == "mysql") settings.selection.database = spec.source.path;
   if (spec.source.scheme == "kafka" && !options.from_given) {
@@ -166,18 +169,21 @@ Result<Configuration> configure(const CommandLine& line) {
     settings.state_directory = text("{}/tailrace/{}", TRY(state_home()), options.identity);
   }
   options.state_directory = settings.state_directory;
-  TRY(complete_watching(spec, line, settings.watching));
+  TRY(complete_watching(spec, settings.watching));
   TRY(complete_job(line.command, settings.job));
   return Configuration{std::move(spec.source),
                        std::move(spec.sink),
                        std::move(options),
-                       std::move(settings.state_directory),
+                       settings.state_directory,
                        settings.json,
                        std::move(settings.job),
                        std::move(settings.report_directory),
                        settings.dry_run,
                        std::move(settings.watching),
-                       std::move(settings.positions)};
+                       std::move(settings.positions),
+                       line,
+                       settings.state_directory,
+                       file_has_filter};
 }
 
 }  // namespace tailrace::cli

@@ -19,6 +19,12 @@ struct Configuration {
   bool dry_run = false;
   monitor::MonitorOptions watching;
   PositionSettings positions;
+
+  // For the commands that are printed.
+  CommandLine line;
+  std::string named_state_directory;  // As --state-dir gives it, whatever the partition.
+  bool file_has_filter = false;
+  std::map<std::string, std::string> recalled_settings;  // See recall.h.
 };
 
 // For a command that takes a pipeline. Contacts neither end.

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/doctor_reports.h"
+#include "cli/pipeline_words.h"
 #include "connectors/mysql/doctor/file_doctor.h"
 #include "connectors/oracle/files/redo_files.h"
 
@@ -23,33 +24,6 @@ bool is_text_file(const std::string& path) {
 Result<FileDiagnosis> diagnose_log_file(const std::string& path, const Settings& settings) {
   if (oracle::is_redo_file(path)) return oracle::diagnose_file(path, settings.dictionary);
   return mysql::diagnose_file(path);
-}
-
-// The pipeline as it was typed, less whatever may be secret.
-std::string retype_pipeline(const CommandLine& line, const Configuration& configuration) {
-  std::vector<std::string> words;
-  if (line.operands.size() == 1) {
-    words.push_back(shell_word(line.operands[0]));
-  } else {
-    for (const Address* address : {&configuration.source, &configuration.sink}) {
-      const bool hides_nothing = address->password.empty() && address->query.empty();
-      const bool is_source = words.empty();
-      words.push_back(hides_nothing ? shell_word(line.operands[is_source ? 0 : 1])
-                      : is_source   ? "SOURCE"
-                                    : "SINK");
-    }
-  }
-  for (const GivenOption& given : line.options) {
-    const std::string_view name = given.option->name;
-    if (name == "json") continue;
-    const bool is_secret = name == "mask" && !given.value.ends_with("=null");
-    if (given.option->form == Option::Form::kSwitch) {
-      words.push_back(text("--{}={}", name, shell_word(given.value)));
-    } else {
-      words.push_back(text("--{} {}", name, is_secret ? "MASK" : shell_word(given.value)));
-    }
-  }
-  return join(words, " ");
 }
 
 }  // namespace
@@ -82,10 +56,10 @@ Result<JobOutput> doctor_files(const CommandLine& line) {
                    !std::ranges::all_of(files, is_sound)};
 }
 
-Result<JobOutput> doctor_pipeline(const CommandLine& line, const Configuration& configuration,
-                                  const Connectors& connectors) {
-  const DoctorReport report = TRY(diagnose_pipeline(configuration.options, connectors));
-  const std::string pipeline = retype_pipeline(line, configuration);
+Result<JobOutput> doctor_pipeline(const Configuration& configuration, const Connectors& connectors,
+                                  const PipelineWords& pipeline) {
+  DoctorReport report = TRY(diagnose_pipeline(configuration.options, connectors));
+  complete_commands(report, pipeline);
   return JobOutput{configuration.json ? to_json(report, pipeline) : to_text(report, pipeline),
                    !report.is_sound()};
 }

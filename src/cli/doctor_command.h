@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/shell_command.h"
 #include "cli/configuration.h"
 #include "cli/job.h"
 
@@ -9,7 +10,7 @@ namespace tailrace::cli {
 bool names_log_files(const CommandLine& line);
 
 Result<JobOutput> doctor_files(const CommandLine& line);
-Result<JobOutput> doctor_pipeline(const CommandLine& line, const Configuration& configuration,
-                                  const Connectors& connectors);
+Result<JobOutput> doctor_pipeline(const Configuration& configuration, const Connectors& connectors,
+                                  const PipelineWords& pipeline);
 
 }  // namespace tailrace::cli

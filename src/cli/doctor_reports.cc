@@ -4,7 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "base/characters.h"
 #include "base/text.h"
 #include "cli/reports.h"
 
@@ -68,10 +67,12 @@ struct NextStep {
   std::string command;  // May be empty.
 };
 
-std::vector<NextStep> next_steps(const DoctorReport& report, std::string_view pipeline) {
+std::vector<NextStep> next_steps(const DoctorReport& report, const PipelineWords& pipeline) {
   if (report.is_sound()) return {};
   const auto command = [&](std::string_view name) {
-    return text("tailrace {} {}", name, pipeline);
+    if (name == "run" && !pipeline.for_run.empty()) return "tailrace run " + pipeline.for_run;
+    // A run with only some of its rules would do harm.
+    return text("tailrace {} {}", name == "run" ? "doctor" : name, pipeline.for_command);
   };
   if (report.gap) {
     std::vector<NextStep> steps{{"To go on, and repair every table:", command("recover")}};
@@ -86,7 +87,7 @@ std::vector<NextStep> next_steps(const DoctorReport& report, std::string_view pi
       report.hosts, [](const HostDiagnosis& host) { return host.ailments.empty(); });
   if (report.ailments.empty() && serving != report.hosts.end()) {
     return {{text("Nothing is lost: {} has all that the pipeline needs.", serving->host),
-             report.owner ? "" : command("run")}};
+             report.owner || pipeline.for_run.empty() ? "" : command("run")}};
   }
   if (std::ranges::contains(report.ailments, Cause::kConflict, &Ailment::cause)) {
     return {{"To mend the target and go on:", command("verify") + " --repair"}};
@@ -105,16 +106,6 @@ std::vector<NextStep> next_steps(const DoctorReport& report, std::string_view pi
 }
 
 }  // namespace
-
-std::string shell_word(std::string_view word) {
-  const auto is_plain = [](char c) {
-    return is_alphanumeric(c) || std::string_view("-_./:@,=+%").contains(c);
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + '\'';
-}
 
 bool is_sound(const FileDiagnosis& file) {
   return verdict(file).starts_with("sound");
@@ -163,7 +154,7 @@ std::string to_json(std::span<const FileDiagnosis> files) {
   return json.dump() + '\n';
 }
 
-std::string to_text(const DoctorReport& report, std::string_view pipeline) {
+std::string to_text(const DoctorReport& report, const PipelineWords& pipeline) {
   std::string output = field("Position", report.position) +
                        field("Owner", report.owner.value_or("none; it is not running"));
   for (const HostDiagnosis& host : report.hosts) {
@@ -194,7 +185,7 @@ std::string to_text(const DoctorReport& report, std::string_view pipeline) {
   return printable(output);
 }
 
-std::string to_json(const DoctorReport& report, std::string_view pipeline) {
+std::string to_json(const DoctorReport& report, const PipelineWords& pipeline) {
   Json hosts = Json::array();
   for (const HostDiagnosis& host : report.hosts) {
     hosts.push(Json().set("host", host.host).set("problems", ailments_to_json(host.ailments)));

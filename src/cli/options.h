@@ -87,6 +87,7 @@ struct GivenOption {
   const Option* option = nullptr;
   std::string value;
   std::string place;  // For messages: such as "--memory" or "shop.yaml, line 4: memory".
+  std::string typed;  // For a flag: with its variables as they stand.
 };
 
 Status apply_options(std::span<const GivenOption> given, Settings& settings);

@@ -30,7 +30,7 @@ Result<CommandLine> with_destination(CommandLine line) {
 Result<std::string> show_position(const Configuration& configuration,
                                   const Connectors& connectors) {
   const StoredPosition stored =
-      TRY(read_saved_pipeline(configuration.options, connectors)).position;
+      TRY(read_saved_position(configuration.options, connectors)).position;
   if (!configuration.json) return printable(stored.shown + '\n');
   Json json;
   json.set("position", stored.shown);

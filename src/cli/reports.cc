@@ -41,6 +41,14 @@ std::string describe_tables(const std::vector<StatusReport::TableStatus>& tables
   return text("{}\n{}", tables.empty() ? "none" : join(counts, ", "), list);
 }
 
+// The checkpoint's phase says what a run would be doing, and not whether there is one.
+std::string describe_phase(const StatusReport& report) {
+  if (report.owner) return report.phase;
+  if (report.phase == "streaming") return "not running";
+  if (report.phase == "copying") return "not running, with a copy or a repair to finish";
+  return report.phase + ", and not running";
+}
+
 }  // namespace
 
 std::string printable(std::string_view output) {
@@ -109,7 +117,7 @@ std::string to_text(const StatusReport& report, std::string_view name) {
     output += text("{:<13}{}\n", label, value);
   };
   field("Pipeline", name);
-  field("Phase", report.phase);
+  field("Phase", describe_phase(report));
   field("Owner", report.owner ? text("{} (epoch {})", *report.owner, report.epoch)
                               : "none; it is not running");
   if (!report.position.empty()) field("Position", report.position);

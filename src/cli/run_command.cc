@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/configuration.h"
+#include "cli/pipeline_words.h"
 #include "cli/scale_out.h"
 #include "cli/takeover.h"
 #include "cli/wiring.h"
@@ -30,6 +31,7 @@ Result<Configuration> prepare(const CommandLine& line, const std::string& versio
   Configuration configuration = TRY(configure(line));
   TRY(connect(configuration));
   configuration.watching.version = version;
+  configuration.watching.words = spell_pipeline(configuration, nullptr);
   // Who names a start does not want Canal's.
   if (std::ranges::contains(line.options, find_option("from"), &GivenOption::option)) {
     configuration.positions.canal.clear();
@@ -37,7 +39,7 @@ Result<Configuration> prepare(const CommandLine& line, const std::string& versio
   return configuration;
 }
 
-Status run_one(Configuration configuration, const std::atomic<bool>& stop) {
+Status replicate(Configuration configuration, const std::atomic<bool>& stop) {
   Connectors connectors = TRY(connect(configuration));
   TRY(narrow_to_partition(configuration, connectors));
   if (is_whole_group(configuration)) return run_in_group(configuration, stop);
@@ -45,6 +47,12 @@ Status run_one(Configuration configuration, const std::atomic<bool>& stop) {
   configuration.options.spill_directory = configuration.state_directory;
   TRY(succeed_canal(configuration, stop));
   return monitor::run_watched(configuration.options, connectors, configuration.watching, stop);
+}
+
+Status run_one(const Configuration& configuration, const std::atomic<bool>& stop) {
+  return replicate(configuration, stop).transform_error([&](Error error) {
+    return completed(std::move(error), configuration.watching.words);
+  });
 }
 
 Status check_apart(const Configuration& one, const Configuration& other) {
@@ -93,6 +101,7 @@ Status run_pipelines(const CommandLine& line, const std::string& version,
                      const std::atomic<bool>& (*catch_stop_signals)()) {
   if (!names_several_files(line)) {
     const Configuration configuration = TRY(prepare(line, version));
+    complete_logged_commands(configuration.watching.words);
     return run_one(configuration, catch_stop_signals());
   }
   const std::vector<std::string>& files = line.operands;

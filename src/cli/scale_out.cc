@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/pipeline_words.h"
 #include "cli/reports.h"
 #include "cli/wiring.h"
 #include "connectors/kafka/kafka_source.h"
@@ -20,13 +21,16 @@ constexpr std::size_t kLeastMemory = std::size_t{16} << 20;
 struct Scope {
   Configuration configuration;
   Connectors connectors;
+  PipelineWords words;
 };
 
 Result<Scope> scope_of(Configuration configuration, int partition) {
   configuration.source.query["partition"] = std::to_string(partition);
   Connectors connectors = TRY(connect(configuration));
   TRY(narrow_to_partition(configuration, connectors));
-  return Scope{std::move(configuration), std::move(connectors)};
+  // Commands are for one partition, while a run is of the whole group.
+  PipelineWords words{spell_pipeline(configuration, nullptr).for_command};
+  return Scope{std::move(configuration), std::move(connectors), std::move(words)};
 }
 
 class Worker {
@@ -34,6 +38,7 @@ class Worker {
   explicit Worker(Scope scope)
       : thread_([this, own = std::move(scope)] {
           outcome_ = run_pipeline(own.configuration.options, own.connectors, stop_);
+          if (!outcome_) outcome_.error() = completed(outcome_.error(), own.words);
           has_ended_ = true;
         }) {}
   ~Worker() { stop(); }
@@ -135,7 +140,8 @@ Result<std::string> group_status(const Configuration& configuration) {
   for (int partition = 0; partition < partitions; ++partition) {
     const Scope scope = TRY(scope_of(configuration, partition));
     const PipelineOptions& options = scope.configuration.options;
-    const StatusReport report = TRY(pipeline_status(options, scope.connectors));
+    StatusReport report = TRY(pipeline_status(options, scope.connectors));
+    complete_commands(report, scope.words);
     reports.push_back(configuration.json ? std::string(trim(to_json(report, options.name)))
                                          : to_text(report, options.name));
   }

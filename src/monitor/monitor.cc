@@ -35,7 +35,7 @@ class Monitor {
         probe_(pipeline, connectors, activity_) {
     if (!options.alert_url) return;
     sender_.emplace(options, name_, pipeline.state_directory);
-    judge_.emplace(sender_->left_firing(), options.alert_lag, options.operand);
+    judge_.emplace(sender_->left_firing(), options.alert_lag, options.words.for_command);
   }
 
   Status start() {
@@ -60,7 +60,7 @@ class Monitor {
 
  private:
   [[nodiscard]] Snapshot snapshot() const {
-    return take_snapshot(activity_->view(), probe_.read(), options_.operand);
+    return take_snapshot(activity_->view(), probe_.read(), options_.words);
   }
 
   void tick(bool caught_up) {

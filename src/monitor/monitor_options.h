@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/shell_command.h"
 
 namespace tailrace::monitor {
 
@@ -35,7 +36,7 @@ struct MonitorOptions {
   // For people, with no secret in them.
   std::string source;
   std::string sink;
-  std::string operand = "PIPELINE";  // What stands for the pipeline in a command.
+  PipelineWords words;
   std::string version;
 };
 

@@ -60,7 +60,9 @@ Json describe_trouble(const Trouble& trouble) {
 Json page_data(const Snapshot& snapshot, const History& history, const std::string& pipeline,
                const MonitorOptions& options) {
   Json json;
-  json.set("name", pipeline).set("version", options.version).set("operand", options.operand);
+  json.set("name", pipeline)
+      .set("version", options.version)
+      .set("operand", options.words.for_command);
   json.set("source", options.source).set("sink", options.sink);
   json.set("time", to_millis(wall_micros())).set("phase", snapshot.phase);
   json.set("process", process_name()).set("other_owner", snapshot.activity.other_owner);

@@ -25,11 +25,13 @@ std::string phase_of(Activity::State state, const StatusReport& stored) {
   return stored.phase == "copying" ? "copying" : "streaming";
 }
 
-Trouble describe(const Error& error, std::int64_t since, std::string_view operand) {
+Trouble describe(const Error& error, std::int64_t since, const PipelineWords& words) {
+  const std::string& operand = words.for_command;
   const Json safe = describe_error(error);
   const std::string message = safe["message"].string();
   const bool is_gap = error.kind == ErrorKind::kGap;
-  return {is_gap, since, is_gap ? message : without_values(message), safe["advice"].string(),
+  return {is_gap, since, is_gap ? message : without_values(message),
+          complete_commands(safe["advice"].string(), {operand}),
           error.kind == ErrorKind::kRejected ? text("tailrace verify {} --repair", operand)
                                              : text("tailrace doctor {}", operand)};
 }
@@ -42,7 +44,7 @@ ChangeCounts Snapshot::changes_of(const TableName& table) const {
 }
 
 Snapshot take_snapshot(Activity::View activity, const SourceProbe::Reading& source,
-                       std::string_view operand) {
+                       const PipelineWords& words) {
   Snapshot snapshot{.activity = std::move(activity), .source = source};
   const Activity::View& view = snapshot.activity;
   // A checkpoint that cannot be read stops the pipeline, which is then what is shown.
@@ -51,7 +53,7 @@ Snapshot take_snapshot(Activity::View activity, const SourceProbe::Reading& sour
   // The last run's incident stays there until this one commits.
   if (snapshot.stored.phase == "stopped") snapshot.stored.phase = "new";
   snapshot.phase = phase_of(view.state, snapshot.stored);
-  if (view.trouble) snapshot.trouble = describe(*view.trouble, view.trouble_since, operand);
+  if (view.trouble) snapshot.trouble = describe(*view.trouble, view.trouble_since, words);
   return snapshot;
 }
 

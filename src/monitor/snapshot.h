@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "base/shell_command.h"
 #include "monitor/source_probe.h"
 #include "pipeline/activity.h"
 #include "pipeline/pipeline.h"
@@ -31,9 +32,8 @@ struct Snapshot {
   [[nodiscard]] ChangeCounts changes_of(const TableName& table) const;
 };
 
-// `operand` stands for the pipeline in commands.
 Snapshot take_snapshot(Activity::View activity, const SourceProbe::Reading& source,
-                       std::string_view operand);
+                       const PipelineWords& words);
 
 // The message up to where it may start to quote a row or a statement.
 std::string without_values(std::string_view message);

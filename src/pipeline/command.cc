@@ -74,13 +74,17 @@ Result<Json> run_command(const Command& command, const PipelineOptions& options,
                          const Connectors& connectors, const CommandListener& listener,
                          const std::atomic<bool>& stop) {
   if (auto owner = ControlLink::connect(options.state_directory)) {
-    return ask_owner(*owner, command.to_json().set("pipeline", options.identity), listener, stop);
+    Json request = command.to_json().set("pipeline", options.identity);
+    request.set("rules", rules_to_json(TRY(given_rules(options))));
+    return ask_owner(*owner, request, listener, stop);
   }
-  PipelineOptions own = TRY(read_saved_pipeline(options, connectors)).options;
+  const bool only_compares = command.kind == Command::Kind::kVerify && !command.repair &&
+                             !options.repair_conflicts && !options.recover_gaps;
+  PipelineOptions own = TRY(read_saved_pipeline(options, connectors, only_compares)).options;
   own.until_caught_up = true;
   own.from_given = own.hold_on_fatal = false;
   own.verify_every.reset();
-  own.repair_conflicts = options.repair_conflicts || command.repair;
+  own.repair_conflicts = own.repair_conflicts || command.repair;
   // A slip in the arguments must not drop tables from the pipeline, or add any.
   if (own.selection.serialize() != options.selection.serialize()) {
     log_info("using the tables that the pipeline last ran with; --only narrows them");

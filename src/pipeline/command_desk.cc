@@ -62,6 +62,17 @@ void CommandDesk::add(Command command, CommandListener listener) {
   jobs_.emplace_back(std::move(command), std::move(listener));
 }
 
+Result<Command> CommandDesk::admit(const Json& request) const {
+  Command command = TRY(Command::from_json(request));
+  if (request["pipeline"].string() != identity_) {
+    return fail(ErrorKind::kConfig,
+                "the pipeline that runs in this --state-dir has another sink or --name",
+                "Write both as for the run, and give each pipeline a folder of its own.");
+  }
+  TRY(refuse_other_rules(TRY(rules_from_json(request["rules"])), rules_));
+  return command;
+}
+
 void CommandDesk::poll() {
   const Clock::time_point now = Clock::now();
   if (now - last_poll_ < kPollEvery) return;
@@ -72,13 +83,7 @@ void CommandDesk::poll() {
   for (Job& job : jobs_) {
     const auto message = job.link_ ? job.link_->receive() : std::nullopt;
     if (!message || job.command_ || job.finished_) continue;
-    auto command = Command::from_json(*message);
-    if (command && (*message)["pipeline"].string() != identity_) {
-      command =
-          fail(ErrorKind::kConfig,
-               "the pipeline that runs in this --state-dir has another sink or --name",
-               "Write both as for `tailrace run`, and give each pipeline a folder of its own.");
-    }
+    auto command = admit(*message);
     if (command) {
       job.command_ = std::move(*command);
       // It takes its place in the queue only now, so that it cannot get ahead of a running job.

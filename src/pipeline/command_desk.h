@@ -5,6 +5,7 @@
 
 #include "pipeline/command.h"
 #include "pipeline/control_socket.h"
+#include "pipeline/stored_rules.h"
 
 namespace tailrace {
 
@@ -40,8 +41,9 @@ class Job {
 // The queue of an owner's jobs, from its socket and from its own process. One thread uses it.
 class CommandDesk {
  public:
-  // See `PipelineOptions::identity`.
-  explicit CommandDesk(std::string identity) : identity_(std::move(identity)) {}
+  // See `PipelineOptions::identity`. A command from the socket must agree with the owner's `rules`.
+  explicit CommandDesk(std::string identity, std::vector<StoredRule> rules = {})
+      : identity_(std::move(identity)), rules_(std::move(rules)) {}
   CommandDesk(const CommandDesk&) = delete;
   CommandDesk& operator=(const CommandDesk&) = delete;
   ~CommandDesk();
@@ -60,7 +62,10 @@ class CommandDesk {
   void fail_all(const Error& error);
 
  private:
+  [[nodiscard]] Result<Command> admit(const Json& request) const;
+
   const std::string identity_;
+  const std::vector<StoredRule> rules_;
   std::optional<ControlListener> listener_;
   std::list<Job> jobs_;
   Clock::time_point last_poll_;

@@ -2,8 +2,10 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,6 +34,14 @@ struct PipelineOptions {
   bool only_start = false;  // End once the first checkpoint is saved, and refuse if there is one.
   // Other pipelines write the same target tables, so rows there are in nobody's way.
   bool shares_targets = false;
+  // Stopped pipelines that give way to this one, where it needs their tables or is their reverse.
+  std::vector<std::string> replaces;
+
+  // See stored_rules.h for these three.
+  std::set<std::string> given;                          // The options that were not left out.
+  std::map<std::string, std::string> address_settings;  // Those that bear on what is written.
+  // For a command: the checkpoint's entry for the rules, which it leaves as it is.
+  std::optional<std::string> fixed_rules;
 
   std::uint64_t batch_rows = 50'000;
   Duration commit_interval{0};  // The least time between commits that are not full.

@@ -1,8 +1,12 @@
 #include "pipeline/recovery.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "pipeline/memory_plan.h"
 #include "pipeline/readback/verification.h"
+#include "pipeline/stored_rules.h"
+#include "reconcile/table_work.h"
 
 namespace tailrace {
 namespace {
@@ -11,6 +15,17 @@ Json names_of(const std::set<TableName>& tables) {
   Json names = Json::array();
   for (const TableName& name : tables) names.push(name.display());
   return names;
+}
+
+Result<SavedPipeline> read_saved(const PipelineOptions& options, Sink& sink) {
+  SavedPipeline saved{.status = TRY(within("sink", sink.status())), .options = options};
+  auto position = TRY(read_position(saved.status.checkpoint));
+  if (!position) {
+    return fail(ErrorKind::kConfig, text("the sink holds no pipeline named '{}'", options.name),
+                "Start it with `tailrace run`, or give the --name that it runs under.");
+  }
+  saved.position = std::move(*position);
+  return saved;
 }
 
 }  // namespace
@@ -88,17 +103,24 @@ Result<Json> preview_recovery(const Command& command, const PipelineOptions& opt
 }
 
 Result<SavedPipeline> read_saved_pipeline(const PipelineOptions& options,
-                                          const Connectors& connectors) {
+                                          const Connectors& connectors, bool only_compares) {
   const auto sink = TRY(within("sink", connectors.open_sink(sink_options(options))));
-  SavedPipeline saved{.status = TRY(within("sink", sink->status())), .options = options};
-  auto position = TRY(read_position(saved.status.checkpoint));
-  if (!position) {
-    return fail(ErrorKind::kConfig, text("the sink holds no pipeline named '{}'", options.name),
-                "Start it with `tailrace run`, or give the --name that it runs under.");
+  SavedPipeline saved = TRY(read_saved(options, *sink));
+  const Checkpoint& checkpoint = saved.status.checkpoint;
+  saved.options = TRY(with_stored_rules(options, checkpoint));
+  if (!rules_are_guessed(saved.options)) return saved;
+  // The shaper proves the rules that the tables have now, which is all that a row needs. Nothing
+  // proves the policies, or the format of a message.
+  if (!only_compares || !sink->traits().holds_tables ||
+      std::ranges::any_of(TRY(read_table_work(checkpoint)), &TableWork::pending)) {
+    return no_stored_rules("change the target");
   }
-  saved.position = std::move(*position);
-  saved.options.selection = TRY(read_selection(saved.status.checkpoint));
   return saved;
+}
+
+Result<SavedPipeline> read_saved_position(const PipelineOptions& options,
+                                          const Connectors& connectors) {
+  return read_saved(options, *TRY(within("sink", connectors.open_sink(sink_options(options)))));
 }
 
 }  // namespace tailrace

@@ -33,10 +33,15 @@ Result<Json> preview_recovery(const Command& command, const PipelineOptions& opt
 struct SavedPipeline {
   SinkStatus status;
   StoredPosition position;
-  PipelineOptions options;  // With the selection that it last ran with.
+  PipelineOptions options;  // With the selection, rules and policies that it last ran with.
 };
 
+// Refuses a pipeline whose rules are not stored, unless the caller `only_compares` and it is safe
+// to apply the rows of the backlog.
 Result<SavedPipeline> read_saved_pipeline(const PipelineOptions& options,
+                                          const Connectors& connectors, bool only_compares = false);
+// For a command that needs no rule. It leaves `options` as they are given.
+Result<SavedPipeline> read_saved_position(const PipelineOptions& options,
                                           const Connectors& connectors);
 
 }  // namespace tailrace

@@ -76,7 +76,8 @@ class Runner {
       } else if (!choose_remedy(error, end.unsaved_steps)) {
         if (error.kind == ErrorKind::kGap) error.message += describe_last_good(checkpoint_);
         // Wrong arguments say nothing of the pipeline, unless it was running with them.
-        if (error.kind != ErrorKind::kConfig || end.was_streaming) {
+        if (error.kind != ErrorKind::kConfig ||
+            (end.was_streaming && !rules_are_guessed(options_))) {
           record_incident(error, cause_of(error, end));
         }
         if (!options_.hold_on_fatal || error.kind == ErrorKind::kConfig)
@@ -242,7 +243,9 @@ class Runner {
         checkpoint_ = std::move(*saved);
         sink_ = std::move(sink);
       }
-      const CheckpointEdits incident{{kIncidentEntry, serialize_incident(error, cause)}};
+      // The run may have stopped before its first commit, and `recover` needs its rules.
+      CheckpointEdits incident = TRY(rule_edits(options_, checkpoint_));
+      incident[kIncidentEntry] = serialize_incident(error, cause);
       apply_edits(incident, checkpoint_);
       TRY(sink_->commit(incident));
       return sink_->flush();
@@ -283,7 +286,7 @@ Status run_as_owner(const PipelineOptions& options, const Connectors& connectors
 
 Status run_pipeline(const PipelineOptions& options, const Connectors& connectors,
                     const std::atomic<bool>& stop) {
-  CommandDesk desk(options.identity);
+  CommandDesk desk(options.identity, TRY(all_rules(options)));
   return run_as_owner(options, connectors, desk, WhenOwned::kStandBy, stop);
 }
 
