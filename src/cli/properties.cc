@@ -24,6 +24,9 @@ std::string unescape(std::string_view input) {
     if (end > i && decoded) {
       out += decoded->string();
       i = end - 1;
+    } else if (end > i) {
+      out += input.substr(i, end - i);
+      i = end - 1;
     } else if (++i < input.size()) {
       const std::size_t control = kLetters.find(input[i]);
       out += control == std::string_view::npos ? input[i] : kControls[control];
@@ -48,7 +51,7 @@ Properties parse_properties(std::string_view bytes) {
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
   Properties properties;
   std::string logical;
-  for (std::string_view line : split(bytes, '\n')) {
+  for (std::string_view line : split(bytes, bytes.contains('\n') ? '\n' : '\r')) {
     line = trim(line);
     if (logical.empty() && (line.empty() || line[0] == '#' || line[0] == '!')) continue;
     const std::size_t backslashes = line.size() - (line.find_last_not_of('\\') + 1);

@@ -1,9 +1,11 @@
 #include "cli/yaml.h"
 
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <set>
+#include <sstream>
 
 #include "base/bytes.h"
 #include "base/text.h"
@@ -12,9 +14,11 @@
 namespace tailrace::cli {
 namespace {
 
-// Aliases can make a small file stand for an endless tree.
+constexpr std::size_t kMaxBytes = std::size_t{1} << 20;
+// Aliases can make a small file stand for an endless tree, so these count each use of one.
 constexpr int kMaxDepth = 16;
 constexpr std::size_t kMaxNodes = 100'000;
+constexpr std::size_t kMaxTextBytes = 4 * kMaxBytes;
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
@@ -73,6 +77,14 @@ Result<std::string> normalise(std::string_view bytes) {
                                           : "it is indented with no-break spaces",
                     "YAML allows only ordinary spaces there.");
     }
+    if (content.substr(0, content.find(": ")).contains(text(":{}", kNoBreakSpace))) {
+      return refuse(
+          number, "a no-break space follows its key",
+          "Replace it with an ordinary space. Text copied from a web page often has them.");
+    }
+    if (content.starts_with("```")) {
+      return refuse(number, "it is a fence of Markdown", "Remove the lines that start with ```.");
+    }
     // To YAML a bare dash starts a list, but here it can only mean standard output.
     const bool bare_dash =
         content.starts_with("sink:") && trim(content.substr(5, content.find(" #") - 5)) == "-";
@@ -89,10 +101,82 @@ Status check_scalar(std::string_view scalar, int line) {
   return {};
 }
 
+Status check_limits(int line, int depth, std::size_t nodes, std::size_t text_bytes) {
+  if (depth > kMaxDepth) {
+    return refuse(line, text("it is nested too deeply: the limit is {} levels", kMaxDepth));
+  }
+  if (nodes <= kMaxNodes && text_bytes <= kMaxTextBytes) return {};
+  return refuse(line,
+                nodes > kMaxNodes
+                    ? text("the file passes the limit of {} values", kMaxNodes)
+                    : text("the file passes the limit of {} MiB of text", kMaxTextBytes >> 20),
+                "Each use of an alias counts as all that it stands for.");
+}
+
+// Counts what the parser finds before any tree is built, and stops it in the only way that the
+// library allows, by an exception.
+class Limiter final : public YAML::EventHandler {
+ public:
+  struct Refusal {
+    Error error;
+  };
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    // At a token that can start nothing, the parser finds an empty document again and again.
+    if (std::exchange(document_start_, mark.pos) != mark.pos) return;
+    throw Refusal{refuse(mark.line + 1, "it has a comma or other punctuation outside any value",
+                         "Remove it, or put single quotes around the value that it belongs to.")
+                      .error()};
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t /*anchor*/) override { count(mark); }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t /*anchor*/) override { count(mark); }
+  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                const std::string& /*value*/) override {
+    count(mark);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/,
+                       YAML::anchor_t /*anchor*/, YAML::EmitterStyle::value /*style*/) override {
+    count(mark);
+    ++depth_;
+  }
+  void OnSequenceEnd() override { --depth_; }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                  YAML::EmitterStyle::value /*style*/) override {
+    count(mark);
+    ++depth_;
+  }
+  void OnMapEnd() override { --depth_; }
+
+ private:
+  void count(const YAML::Mark& mark) {
+    Status status = check_limits(mark.line + 1, depth_, ++nodes_, 0);
+    if (!status) throw Refusal{std::move(status.error())};
+  }
+
+  int document_start_ = -1;
+  int depth_ = 0;
+  std::size_t nodes_ = 0;
+};
+
+Status check_size(const std::string& document) {
+  std::istringstream stream(document);
+  YAML::Parser parser(stream);
+  Limiter limiter;
+  try {
+    while (parser.HandleNextDocument(limiter)) {
+    }
+  } catch (const Limiter::Refusal& refusal) {
+    return std::unexpected(refusal.error);
+  }
+  return {};
+}
+
 class Converter {
  public:
   Result<YamlNode> convert(const YAML::Node& node, int line, int depth) {
-    if (depth > kMaxDepth || ++nodes_ > kMaxNodes) return refuse(line, "it is nested too deeply");
+    if (node.IsScalar()) text_bytes_ += node.Scalar().size();
+    TRY(check_limits(line, depth, ++nodes_, text_bytes_));
     // A value such as !secret would silently become empty.
     if (node.Tag().size() > 1 && node.Tag().starts_with('!')) {
       return refuse(line, "a value starts with !", kQuoteAdvice);
@@ -124,6 +208,7 @@ class Converter {
       const int line = member.first.Mark().line + 1;
       if (!member.first.IsScalar()) return refuse(line, "a key is not plain text", kQuoteAdvice);
       const std::string& key = member.first.Scalar();
+      text_bytes_ += key.size();
       TRY(check_scalar(key, line));
       if (!keys.insert(key).second) {
         return refuse(line, text("the key {} is repeated", quote(key)),
@@ -136,13 +221,19 @@ class Converter {
   }
 
   std::size_t nodes_ = 0;
+  std::size_t text_bytes_ = 0;
 };
 
 }  // namespace
 
 Result<YamlNode> parse_yaml(std::string_view bytes) {
+  if (bytes.size() > kMaxBytes) {
+    return fail(ErrorKind::kConfig, text("it is larger than the limit of {} MiB", kMaxBytes >> 20),
+                "Select tables by patterns, such as 'shop.order_*', rather than one by one.");
+  }
   const std::string document = TRY(normalise(bytes));
   try {
+    TRY(check_size(document));
     YamlNode root;
     for (const YAML::Node& node : YAML::LoadAll(document)) {
       if (node.IsNull()) continue;

@@ -15,6 +15,8 @@ using Operand = Condition::Operand;
 using Kind = Condition::Kind;
 
 constexpr int kMaxDepth = 100;
+// Text that is copied from a web page has these in place of spaces.
+constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
 // Longer signs come first, so that none is mistaken for its own start.
 constexpr auto kSigns = std::to_array<std::pair<std::string_view, int>>({
@@ -55,7 +57,7 @@ Condition comparing_bytes(Condition condition) {
 
 class Parser {
  public:
-  explicit Parser(std::string_view input) : input_(input), rest_(trim(input)) {}
+  explicit Parser(std::string_view input) : input_(input), rest_(input) { skip(0); }
 
   Result<Condition> whole() {
     Condition condition = TRY(chain(Kind::kOr, 0));
@@ -74,10 +76,14 @@ class Parser {
                 "LIKE and IS NULL, joined by AND, OR and NOT. It has no functions or arithmetic.");
   }
 
-  void skip(std::size_t size) { rest_ = trim(rest_.substr(size)); }
+  void skip(std::size_t size) {
+    rest_ = trim(rest_.substr(size));
+    while (rest_.starts_with(kNoBreakSpace)) rest_ = trim(rest_.substr(kNoBreakSpace.size()));
+  }
 
   [[nodiscard]] std::string_view next_word() const {
-    return {rest_.begin(), std::ranges::find_if_not(rest_, is_word_character)};
+    const std::string_view word(rest_.begin(), std::ranges::find_if_not(rest_, is_word_character));
+    return word.substr(0, word.find(kNoBreakSpace));
   }
 
   bool take_word(std::string_view word) {
@@ -197,7 +203,8 @@ class Parser {
   Result<Operand> number() {
     const std::string_view digits = rest_.substr(0, rest_.find_first_not_of("0123456789.", 1));
     if (std::ranges::none_of(digits, is_digit) || std::ranges::count(digits, '.') > 1 ||
-        (digits.size() < rest_.size() && is_word_character(rest_[digits.size()]))) {
+        (digits.size() < rest_.size() && is_word_character(rest_[digits.size()]) &&
+         !rest_.substr(digits.size()).starts_with(kNoBreakSpace))) {
       return expected("a number such as -12.50");
     }
     skip(digits.size());
