@@ -26,6 +26,7 @@ foreach(folder IN ITEMS
     position
     connectors/mysql/client
     connectors/mysql/values
+    connectors/mysql/directory
     connectors/mysql/binlog
     connectors/mysql/ddl
     connectors/mysql/source
@@ -36,6 +37,7 @@ foreach(folder IN ITEMS
     connectors/oracle/source
     connectors/oracle/files
     connectors/postgres/client
+    connectors/postgres/directory
     connectors/postgres/source
     connectors/postgres/sink
     connectors/sqlite

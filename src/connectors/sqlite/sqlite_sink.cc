@@ -11,8 +11,10 @@
 #include "connectors/sqlite/rows.h"
 #include "connectors/sqlite/store.h"
 #include "connectors/sqlite/target_catalog.h"
+#include "connectors/sqlite/target_directory.h"
 #include "connectors/sqlite/types.h"
 #include "sql/messages.h"
+#include "sql/queued_target.h"
 #include "sql/sql_sink.h"
 
 namespace tailrace::sqlite {
@@ -28,6 +30,7 @@ class SqliteSink final : public sql::SqlSink {
   ~SqliteSink() override { queue().stop(); }
 
   [[nodiscard]] const SinkTraits& traits() const override { return traits_; }
+  SharedTarget* shared_target() override { return &directory_; }
 
   // Opens the database unless it is open, or is missing and may stay so.
   Status connect(bool create) {
@@ -209,6 +212,8 @@ class SqliteSink final : public sql::SqlSink {
   Store store_;  // Before the database, so that the lease is let go last.
   std::optional<Database> database_;
   ConflictClauses conflict_clauses_;
+  sql::QueuedTarget<TargetDirectory> directory_{queue(), database_, store_, path_,
+                                                options_.pipeline};
 };
 
 }  // namespace

@@ -1,1 +1,1 @@
-tailrace_library(mysql_sink USES sql mysql_client mysql_values)
+tailrace_library(mysql_sink USES sql mysql_client mysql_directory mysql_values)

@@ -4,6 +4,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
+#include "connectors/mysql/directory/directory.h"
 #include "connectors/mysql/values/sql_text.h"
 #include "sql/messages.h"
 
@@ -30,11 +31,8 @@ Store::Store(Connection& connection, std::string database, std::string name)
                  quote_table({database, "_tailrace_checkpoint"})),
       connection_(connection),
       database_(std::move(database)),
-      pipeline_id_(text("X'{}'", sql::digest(pipeline()))) {
-  const bool ignores_case = connection.facts().lower_case_table_names != 0;
-  const TableName scope{ignores_case ? to_lower(database_) : database_, pipeline()};
-  lock_name_ = text("'tailrace {}'", sql::digest(scope.entry_name()));
-}
+      pipeline_id_(text("X'{}'", sql::digest(pipeline()))),
+      lock_name_(lease_name(connection.facts(), database_, pipeline())) {}
 
 TableName Store::marker() const {
   return {database_, "_tailrace_rename_" + sql::digest(pipeline())};

@@ -1,1 +1,1 @@
-tailrace_library(mysql_source USES model mysql_client mysql_values mysql_binlog mysql_ddl)
+tailrace_library(mysql_source USES model mysql_client mysql_directory mysql_values mysql_binlog mysql_ddl)

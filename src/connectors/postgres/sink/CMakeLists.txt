@@ -1,1 +1,1 @@
-tailrace_library(postgres_sink USES sql postgres_client)
+tailrace_library(postgres_sink USES sql postgres_client postgres_directory)

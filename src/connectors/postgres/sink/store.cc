@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
+#include "connectors/postgres/directory/directory.h"
 #include "sql/messages.h"
 
 namespace tailrace::postgres::sink {
@@ -22,10 +23,6 @@ std::string bytes_literal(std::string_view bytes) {
 
 std::string bytes_of(std::string_view hex) {
   return from_hex(hex).value_or("");
-}
-
-std::uint64_t lock_key(const TableName& scope) {
-  return ByteReader(bytes_of(sql::digest(scope.entry_name()))).u64() >> 1;
 }
 
 }  // namespace
@@ -47,10 +44,7 @@ Store::Store(Connection& connection, std::string schema, std::string name, Durat
       lease_(lease),
       pipeline_id_(quote_literal(sql::digest(pipeline()))),
       lock_key_(lock_key({schema_, pipeline()})),
-      holder_query_(text("SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND "
-                         "classid = {} AND objid = {} AND objsubid = 1 AND database = (SELECT oid "
-                         "FROM pg_database WHERE datname = current_database())",
-                         lock_key_ >> 32, lock_key_ & UINT32_MAX)) {}
+      holder_query_(holders_query(lock_key_)) {}
 
 Result<bool> Store::exists() {
   return TRY(connection_.query("SELECT to_regclass($1) IS NOT NULL", {checkpoint_table()}))

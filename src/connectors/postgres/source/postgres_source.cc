@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/text.h"
+#include "connectors/postgres/directory/directory.h"
 #include "connectors/postgres/source/snapshot_reader.h"
 #include "connectors/postgres/source/source_check.h"
 #include "connectors/postgres/source/table_follower.h"
@@ -46,6 +47,7 @@ class PostgresSource final : public Source {
   }
 
   [[nodiscard]] std::string server() const override { return name_; }
+  PipelineDirectory* pipelines() override { return &directory_; }
 
   Result<std::vector<Finding>> check() override {
     std::vector<Finding> findings = TRY(check_server(*connection_, server_));
@@ -208,6 +210,7 @@ class PostgresSource final : public Source {
 
   SourceServer server_;
   const std::unique_ptr<Connection> connection_;
+  Directory directory_{*connection_};
   std::string name_;
   std::string identity_;
   bool is_standby_ = false;

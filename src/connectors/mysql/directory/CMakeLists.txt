@@ -1,0 +1,1 @@
+tailrace_library(mysql_directory USES sql mysql_client mysql_values)

@@ -1,0 +1,1 @@
+tailrace_library(postgres_directory USES sql postgres_client)
