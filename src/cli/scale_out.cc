@@ -86,6 +86,7 @@ bool is_whole_group(const Configuration& configuration) {
 
 Status narrow_to_partition(Configuration& configuration, Connectors& connectors) {
   const auto partition = configuration.source.query.find("partition");
+  configuration.options.shares_targets = is_whole_group(configuration);
   if (configuration.source.scheme != "kafka" || partition == configuration.source.query.end()) {
     return {};
   }

@@ -60,7 +60,8 @@ Result<Feeds> Feeds::read(const PipelineOptions& options, Source& source, Sink& 
   feeds.server_ = source.server();
   feeds.source_ignores_case_ = source.has_lower_case_names();
   feeds.sink_ignores_case_ = sink.traits().names_ignore_case;
-  feeds.replaced_.insert_range(read_feed_entry(own)["replaces"].strings());
+  feeds.replaced_before_.insert_range(read_feed_entry(own)["replaces"].strings());
+  feeds.replaced_ = feeds.replaced_before_;
   feeds.replaced_.insert_range(options.replaces);
   // Nothing can read from a sink that is no server.
   if (source.pipelines() == nullptr || sink.traits().server.empty()) return feeds;
@@ -104,8 +105,10 @@ Status Feeds::add(const ListedPipeline& feeder, const PipelineOptions& options, 
         &feed != found.data()) {
       continue;
     }
-    const bool gives_way =
-        feed.reads_sink && replaced_.contains(feed.pipeline) && !feed.running && !has_replaced_this;
+    // One that has been replaced runs only until it finds that out, if its release looks at all.
+    const bool is_stopping = !entry.is_null() && replaced_before_.contains(feed.pipeline);
+    const bool gives_way = feed.reads_sink && replaced_.contains(feed.pipeline) &&
+                           (!feed.running || is_stopping) && !has_replaced_this;
     if (gives_way || feed.routes.empty()) continue;
     feed.routes = fold_targets(feed.routes, source_ignores_case_);
     feeds_.push_back(std::move(feed));

@@ -40,6 +40,7 @@ class Feeds {
   std::string server_;
   bool source_ignores_case_ = false;
   bool sink_ignores_case_ = false;
+  std::set<std::string> replaced_before_;  // As the checkpoint has them.
   std::set<std::string> replaced_;
   std::vector<Feed> feeds_;
 };

@@ -61,7 +61,7 @@ Result<int> listen_on(const Settings& settings, Duration patience) {
                     cause != EADDRINUSE
                         ? own_address
                         : "If Canal is still running, stop it. To serve several destinations on "
-                          "one port, give one 'tailrace run' all their pipeline files.");
+                          "one port, give a single run all their pipeline files.");
     }
     std::this_thread::sleep_for(kRetryPause);
   }

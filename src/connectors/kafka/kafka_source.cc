@@ -99,7 +99,7 @@ class KafkaSource final : public Source {
   [[nodiscard]] bool has_reader() const override { return false; }
   Result<std::unique_ptr<TableReader>> open_reader() override {
     return fail(ErrorKind::kConfig, "Kafka has no tables to read",
-                "Run 'tailrace backfill' on the pipeline that writes the topics.");
+                "Run backfill on the pipeline that writes the topics.");
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/shell_command.h"
 #include "base/text.h"
 #include "connectors/mysql/binlog/event_body.h"
 #include "connectors/mysql/binlog/log_file.h"
@@ -254,7 +255,7 @@ class FileDoctor {
     notes.emplace_back("For a pipeline that has stopped here: tailrace recover PIPELINE");
     if (!first->resume_offset) return;
     notes.push_back(text("To print what follows: tailrace dump {} --start-position {}",
-                         report_.path, *first->resume_offset));
+                         shell_word(report_.path), *first->resume_offset));
   }
 
   EventFinder& events_;

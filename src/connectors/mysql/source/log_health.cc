@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/shell_command.h"
 #include "base/text.h"
 #include "connectors/mysql/source/binlog_stream.h"
 #include "connectors/mysql/source/first_start.h"
@@ -75,7 +76,8 @@ std::optional<Ailment> find_id_clash(const SourceServer& server, Connection& con
 
 std::string advise_on_damage(Connection& connection, const std::string& file) {
   const auto status = read_log_status(connection);
-  std::string advice = text("On that host, `tailrace doctor {}` shows the bytes and tables.", file);
+  std::string advice =
+      text("On that host, `tailrace doctor {}` shows the bytes and tables.", shell_word(file));
   if (!status || status->end.file != file) return advice;
   return "The server is still writing that file, so the log must be rotated now: FLUSH BINARY "
          "LOGS. Until then, a crash cuts off all that follows the damage, and no replica that "
