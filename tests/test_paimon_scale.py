@@ -45,6 +45,18 @@ def test_a_backfill_reads_the_table_about_once(source, settings):
     lake.assert_equal(source)
 
 
+def test_a_repair_of_every_row_reads_the_table_a_few_times(source):
+    lake = Lake()
+    source.execute("CREATE TABLE t (id INT PRIMARY KEY, v BINARY(16))")
+    fill(source, "t", ROWS, "n, RANDOM_BYTES(16)")
+    pipeline = Pipeline(unencrypted(source), lake.address())
+    pipeline.catch_up()
+    source.execute("SET sql_log_bin = 0; UPDATE t SET v = RANDOM_BYTES(16); SET sql_log_bin = 1")
+    repair = lambda: pipeline.verify("--repair")  # noqa: E731
+    assert passes_over(lake, f"{source.name}.t", pipeline, repair) < 6
+    lake.assert_equal(source)
+
+
 @pytest.mark.parametrize("action", ["CASCADE", "SET NULL"])
 def test_the_cascades_of_one_commit_share_a_pass_over_the_child(source, action):
     lake = Lake()

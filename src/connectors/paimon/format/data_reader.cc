@@ -14,6 +14,8 @@ using Kind = FieldType::Kind;
 
 constexpr std::int64_t kBlockRows = 512;
 constexpr std::int64_t kBlockBytes = 128 << 10;
+// A repair looks up keys in no order, among the ten thousand or so that it is working on.
+constexpr std::size_t kRememberedBytes = 384 << 10;
 
 bool may_store(Physical physical, const FieldType& type) {
   if (type.kind == Kind::kFloat) return physical == Physical::kFloat;
@@ -146,49 +148,63 @@ FileCursor::FileCursor(std::unique_ptr<DataColumns> columns, FilePtr file, Schem
       group_keys_(columns_->groups().size()),
       row_(schema_->fields.size()) {}
 
+std::size_t FileCursor::held_bytes() const {
+  return columns_->held_bytes() + decoded_bytes_;
+}
+
 Status FileCursor::seek(std::string_view key) {
-  if (block_.rows == 0 || key < floor_ || key > key_at(block_.rows - 1)) {
-    // The last group that starts at or before the key.
-    const bool onward = block_.rows > 0 && key >= floor_;
-    std::size_t low = onward ? block_.group : 0;
-    std::size_t high = group_keys_.size();
-    while (high - low > 1) {
-      const std::size_t middle = onward && low == block_.group ? low + 1 : (low + high) / 2;
-      (TRY(first_key_of(middle)) <= key ? low : high) = middle;
-    }
-    if (!onward || low != block_.group) {
-      TRY(load(low, 0));
-      floor_ = low == 0 ? "" : key_at(0);
-    }
-    while (key > key_at(block_.rows - 1)) {
+  if (current_ == nullptr || key < current_->floor || key > current_->last_key()) {
+    TRY(approach(key));
+    while (key > current_->last_key()) {
       TRY(load_next());
       if (at_end()) return {};
     }
   }
-  at_ = *std::ranges::lower_bound(std::views::iota(std::size_t{0}, block_.rows), key, {},
-                                  [this](std::size_t index) { return key_at(index); });
+  at_ = *std::ranges::lower_bound(std::views::iota(std::size_t{0}, current_->block.rows), key, {},
+                                  [this](std::size_t index) { return current_->key_at(index); });
   return {};
 }
 
+Status FileCursor::approach(std::string_view key) {
+  const bool onward = current_ != nullptr && key >= remembered_floor();
+  if (onward && key <= decoded_.back().last_key()) {
+    enter(std::ranges::lower_bound(decoded_, key, {}, &Decoded::last_key) - decoded_.begin());
+    return {};
+  }
+  const std::size_t reached = onward ? decoded_.back().block.group : 0;
+  std::size_t low = reached;
+  std::size_t high = group_keys_.size();
+  while (high - low > 1) {
+    const std::size_t middle = onward && low == reached ? low + 1 : (low + high) / 2;
+    (TRY(first_key_of(middle)) <= key ? low : high) = middle;
+  }
+  if (onward && low == reached) {
+    enter(decoded_.size() - 1);
+    return {};
+  }
+  decoded_.clear();
+  decoded_bytes_ = 0;
+  return load(low, 0);
+}
+
 Status FileCursor::next() {
-  return ++at_ < block_.rows ? Status() : load_next();
+  return ++at_ < current_->block.rows ? Status() : load_next();
 }
 
 Record FileCursor::record() const {
-  return {key_at(at_), nullptr, sequences_[at_].as_signed(),
-          static_cast<RowKind>(kinds_[at_].as_signed() & 3)};
+  return {current_->key_at(at_), nullptr, current_->sequences[at_], current_->kinds[at_]};
 }
 
 Result<const Value*> FileCursor::row(std::span<const std::size_t> fields) {
   for (const std::size_t field : fields) {
-    if (cells_[field] == nullptr) cells_[field] = TRY(columns_->read(field, block_));
+    if (cells_[field] == nullptr) cells_[field] = TRY(columns_->read(field, current_->block));
     row_[field] = cells_[field][at_];
   }
   return row_.data();
 }
 
 std::size_t FileCursor::row_bytes() const {
-  const auto [rows, bytes] = columns_->groups()[block_.group];
+  const auto [rows, bytes] = columns_->groups()[current_->block.group];
   return static_cast<std::size_t>(std::max<std::int64_t>(bytes / rows, 0));
 }
 
@@ -203,43 +219,72 @@ Result<std::string_view> FileCursor::first_key_of(std::size_t group) {
   return group_keys_[group];
 }
 
+void FileCursor::enter(std::size_t index) {
+  current_index_ = index;
+  current_ = &decoded_[index];
+  at_ = 0;
+  cells_.assign(row_.size(), nullptr);
+  if (std::exchange(open_group_, current_->block.group) != current_->block.group)
+    columns_->release();
+}
+
 Status FileCursor::load(std::size_t group, std::int64_t first) {
   const auto [rows, bytes] = columns_->groups()[group];
   const std::int64_t row_bytes = std::max<std::int64_t>(bytes / rows, 1);
   const std::int64_t most = std::clamp<std::int64_t>(kBlockBytes / row_bytes, 1, kBlockRows);
-  const DataColumns::Block block{group, first,
-                                 static_cast<std::size_t>(std::min(most, rows - first))};
-  if (group != block_.group) columns_->release();
-  block_ = {};
-  cells_.assign(row_.size(), nullptr);
+  const bool follows = !decoded_.empty();
+  std::string floor = follows ? std::string(decoded_.back().last_key()) + '\0' : "";
+  while (!decoded_.empty() && (!remembers_keys_ || decoded_bytes_ > kRememberedBytes)) {
+    decoded_bytes_ -= decoded_.front().bytes();
+    decoded_.pop_front();
+  }
+  Decoded& decoded = decoded_.emplace_back();
+  decoded.block = {group, first, static_cast<std::size_t>(std::min(most, rows - first))};
+  enter(decoded_.size() - 1);
+  if (Status done = decode(decoded); !done) {
+    current_ = nullptr;
+    return done;
+  }
+  decoded.floor = follows || group == 0 ? std::move(floor) : std::string(decoded.key_at(0));
+  decoded_bytes_ += decoded.bytes();
+  return {};
+}
+
+Status FileCursor::decode(Decoded& decoded) {
   for (const std::size_t field : schema_->key.fields()) {
-    cells_[field] = TRY(columns_->read(field, block));
+    cells_[field] = TRY(columns_->read(field, decoded.block));
   }
-  sequences_ = TRY(columns_->read(columns_->sequence_column(), block));
-  kinds_ = TRY(columns_->read(columns_->kind_column(), block));
-  keys_.clear();
-  key_starts_.assign(1, 0);
-  for (std::size_t i = 0; i < block.rows; ++i) {
+  const Value* sequences = TRY(columns_->read(columns_->sequence_column(), decoded.block));
+  const Value* kinds = TRY(columns_->read(columns_->kind_column(), decoded.block));
+  decoded.key_starts.resize(decoded.block.rows + 1);
+  decoded.sequences.resize(decoded.block.rows);
+  decoded.kinds.resize(decoded.block.rows);
+  for (std::size_t i = 0; i < decoded.block.rows; ++i) {
     for (const std::size_t field : schema_->key.fields()) row_[field] = cells_[field][i];
-    schema_->key.append_sort_key(row_.data(), keys_);
-    key_starts_.push_back(keys_.size());
+    schema_->key.append_sort_key(row_.data(), decoded.keys);
+    decoded.key_starts[i + 1] = decoded.keys.size();
+    decoded.sequences[i] = sequences[i].as_signed();
+    decoded.kinds[i] = static_cast<RowKind>(kinds[i].as_signed() & 3);
     // A merge of records that are out of order would lose rows.
-    if (i > 0 && key_at(i) <= key_at(i - 1)) return columns_->damaged("its keys are out of order");
+    if (i > 0 && decoded.key_at(i) <= decoded.key_at(i - 1))
+      return columns_->damaged("its keys are out of order");
   }
-  block_ = block;
-  at_ = 0;
   return {};
 }
 
 Status FileCursor::load_next() {
-  const std::int64_t next = block_.first + static_cast<std::int64_t>(block_.rows);
-  const bool ends_group = next == columns_->groups()[block_.group].rows;
-  if (ends_group && block_.group + 1 == group_keys_.size()) {
-    at_ = block_.rows;
+  if (current_index_ + 1 < decoded_.size()) {
+    enter(current_index_ + 1);
     return {};
   }
-  floor_.assign(key_at(block_.rows - 1)) += '\0';
-  return ends_group ? load(block_.group + 1, 0) : load(block_.group, next);
+  const DataColumns::Block block = current_->block;
+  const std::int64_t next = block.first + static_cast<std::int64_t>(block.rows);
+  const bool ends_group = next == columns_->groups()[block.group].rows;
+  if (ends_group && block.group + 1 == group_keys_.size()) {
+    at_ = block.rows;
+    return {};
+  }
+  return ends_group ? load(block.group + 1, 0) : load(block.group, next);
 }
 
 }  // namespace tailrace::paimon

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "connectors/paimon/format/record.h"
 #include "connectors/paimon/format/table_folder.h"
 #include "connectors/paimon/parquet/module.h"
@@ -64,14 +66,20 @@ class FileCursor {
   [[nodiscard]] const FilePtr& file() const { return file_; }
   [[nodiscard]] const SchemaPtr& schema() const { return schema_; }
   // An estimate of its memory.
-  [[nodiscard]] std::size_t held_bytes() const { return columns_->held_bytes() + keys_.capacity(); }
-  // The least key that it can seek without going back.
-  [[nodiscard]] std::string_view floor() const { return floor_; }
+  [[nodiscard]] std::size_t held_bytes() const;
+
+  // From now on it keeps the keys of its last few thousand records, and can go back to them
+  // cheaply.
+  void remember_keys() { remembers_keys_ = true; }
+  // Unless it is at the end: the least key that it can seek without going back, and the least that
+  // it remembers.
+  [[nodiscard]] std::string_view floor() const { return current_->floor; }
+  [[nodiscard]] std::string_view remembered_floor() const { return decoded_.front().floor; }
 
   // To the first record at or after `key`. Going forward is cheap.
   Status seek(std::string_view key);
   Status next();
-  [[nodiscard]] bool at_end() const { return at_ >= block_.rows; }
+  [[nodiscard]] bool at_end() const { return current_ == nullptr || at_ >= current_->block.rows; }
 
   // Both last until the cursor moves. The record has no row.
   [[nodiscard]] Record record() const;
@@ -81,12 +89,34 @@ class FileCursor {
   [[nodiscard]] std::size_t row_bytes() const;
 
  private:
-  [[nodiscard]] std::string_view key_at(std::size_t index) const {
-    return std::string_view(keys_).substr(key_starts_[index],
-                                          key_starts_[index + 1] - key_starts_[index]);
-  }
+  // The records of one block.
+  struct Decoded {
+    DataColumns::Block block;
+    std::string floor;  // No record before the block has a key at or above this.
+    std::string keys;
+    std::vector<std::size_t> key_starts;
+    std::vector<std::int64_t> sequences;
+    std::vector<RowKind> kinds;
+
+    [[nodiscard]] std::string_view key_at(std::size_t index) const {
+      return std::string_view(keys).substr(key_starts[index],
+                                           key_starts[index + 1] - key_starts[index]);
+    }
+    [[nodiscard]] std::string_view last_key() const { return key_at(block.rows - 1); }
+    [[nodiscard]] std::size_t bytes() const {
+      return sizeof(Decoded) + keys.size() +
+             block.rows * (sizeof(std::size_t) + sizeof(std::int64_t) + sizeof(RowKind));
+    }
+  };
+
   Result<std::string_view> first_key_of(std::size_t group);
+  // To the start of a block of `decoded_`.
+  void enter(std::size_t index);
+  // To the nearest block before `key` that can be reached without decoding those between.
+  Status approach(std::string_view key);
+  // Decodes the block that follows those in `decoded_`, and enters it.
   Status load(std::size_t group, std::int64_t first);
+  Status decode(Decoded& decoded);
   // Stays at the end if there is none.
   Status load_next();
 
@@ -95,13 +125,13 @@ class FileCursor {
   const SchemaPtr schema_;
   std::vector<std::string> group_keys_;  // Empty until it is read.
 
-  DataColumns::Block block_;
+  bool remembers_keys_ = false;
+  std::deque<Decoded> decoded_;  // Consecutive blocks.
+  std::size_t decoded_bytes_ = 0;
+  const Decoded* current_ = nullptr;
+  std::size_t current_index_ = 0;
   std::size_t at_ = 0;
-  std::string floor_;  // No record before the block has a key at or above this.
-  std::string keys_;
-  std::vector<std::size_t> key_starts_;
-  const Value* sequences_ = nullptr;
-  const Value* kinds_ = nullptr;
+  std::size_t open_group_ = 0;       // The one whose pages `columns_` may hold.
   std::vector<const Value*> cells_;  // Of the block, for each field. Null until it is read.
   std::vector<Value> row_;
 };

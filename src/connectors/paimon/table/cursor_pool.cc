@@ -12,14 +12,17 @@ constexpr std::chrono::seconds kLongestIdle(60);
 std::unique_ptr<FileCursor> CursorPool::take(const TableFolder& folder, const DataFile& file,
                                              const SchemaPtr& schema, std::string_view key) {
   const std::scoped_lock lock(mutex_);
+  const auto merit = [key](const FileCursor& cursor) {
+    return cursor.floor() <= key ? std::optional(cursor.floor()) : std::nullopt;
+  };
   auto best = entries_.end();
   for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
     const FileCursor& cursor = *entry->cursor;
     if (entry->folder != &folder || cursor.schema() != schema || cursor.file()->name != file.name ||
-        cursor.file()->home != file.home || cursor.floor() > key) {
+        cursor.file()->home != file.home || cursor.remembered_floor() > key) {
       continue;
     }
-    if (best == entries_.end() || cursor.floor() >= best->cursor->floor()) best = entry;
+    if (best == entries_.end() || merit(cursor) >= merit(*best->cursor)) best = entry;
   }
   if (best == entries_.end()) return nullptr;
   std::unique_ptr<FileCursor> cursor = std::move(best->cursor);

@@ -15,7 +15,7 @@ class CursorPool {
  public:
   explicit CursorPool(std::size_t most_bytes) : most_bytes_(most_bytes) {}
 
-  // The cursor of that file that is nearest before `key`, or null.
+  // The cursor of that file that is nearest before `key`, or else one that remembers it, or null.
   std::unique_ptr<FileCursor> take(const TableFolder& folder, const DataFile& file,
                                    const SchemaPtr& schema, std::string_view key);
   // Closes the least recently used cursors to make room.

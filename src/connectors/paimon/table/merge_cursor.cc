@@ -57,6 +57,7 @@ Status MergeCursor::choose() {
     if (file->last < sought_ || file->rows == 0) continue;
     auto cursor = pool_ != nullptr ? pool_->take(folder_, *file, schema_, sought_) : nullptr;
     if (!cursor) cursor = TRY(FileCursor::open(folder_, std::move(file), schema_));
+    if (pool_ != nullptr) cursor->remember_keys();
     TRY(cursor->seek(sought_));
     if (cursor->at_end()) continue;
     consider(cursor->record(), cursor.get());
