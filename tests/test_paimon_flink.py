@@ -77,3 +77,16 @@ def test_flink_reads_looks_up_and_compacts(source):
     pipeline.catch_up()
     assert pipeline.verify()["rows"] == len(expected("TRUE"))
     assert flink(lake, select + "TRUE") == [expected("TRUE")]
+
+
+def test_flink_reads_large_values_among_small_ones(source):
+    lake = Lake()
+    source.execute(
+        "CREATE TABLE t (id INT PRIMARY KEY, words LONGTEXT);"
+        "INSERT INTO t VALUES (1, 'a'), (2, REPEAT('large', 600000)), (3, NULL), (4, 'b')"
+    )
+    Pipeline(source, lake.address("bucket=1")).catch_up()
+    select = f"SELECT id, MD5(words) FROM {source.name}.t WHERE "
+    digests = "SELECT CONCAT('+I[', id, ', ', IFNULL(MD5(words), 'null'), ']') FROM t ORDER BY id"
+    expected = [row[0] for row in source.execute(digests)]
+    assert flink(lake, select + "TRUE", select + "id = 2") == [expected, expected[1:2]]
