@@ -138,7 +138,8 @@ std::string to_text(const StatusReport& report, std::string_view name) {
   if (!report.last_verify.is_null()) field("Last verify", describe_last_verify(report.last_verify));
   for (const Json& gap : report.gaps) field("Gap", trim(describe_gap(gap)));
   for (const StatusReport::Incident& incident : report.incidents) {
-    field("Incident", text("{} {}", format_instant(incident.time), incident.message));
+    field("Incident",
+          text("{} {}: {}", format_instant(incident.time), incident.cause, incident.message));
     output += indented(incident.advice);
   }
   for (const Finding& warning : report.outlook.warnings) {

@@ -26,7 +26,8 @@ std::vector<Alert> AlertJudge::judge(const Snapshot& snapshot, bool caught_up) {
   const StatusReport& stored = snapshot.stored;
   if (snapshot.phase == "stopped") {
     const Trouble& trouble = *snapshot.trouble;
-    fire(trouble.is_gap ? "gap" : "stop", "stopped: " + trouble.message, trouble.command);
+    const char* lead = trouble.is_unfit_value ? "stopped by a value: " : "stopped: ";
+    fire(trouble.is_gap ? "gap" : "stop", lead + trouble.message, trouble.command);
     position_at_start_.reset();
   }
   if (!snapshot.activity.checkpoint) return std::exchange(due_, {});

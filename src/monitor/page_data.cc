@@ -50,6 +50,7 @@ Json describe_verify(const Json& verify) {
 Json describe_trouble(const Trouble& trouble) {
   return Json()
       .set("since", to_millis(trouble.since))
+      .set("unfit_value", trouble.is_unfit_value)
       .set("message", trouble.message)
       .set("advice", trouble.advice)
       .set("command", trouble.command);

@@ -30,10 +30,13 @@ Trouble describe(const Error& error, std::int64_t since, const PipelineWords& wo
   const Json safe = describe_error(error);
   const std::string message = safe["message"].string();
   const bool is_gap = error.kind == ErrorKind::kGap;
-  return {is_gap, since, is_gap ? message : without_values(message),
+  return {is_gap,
+          since,
+          is_gap ? message : without_values(message),
           complete_commands(safe["advice"].string(), {operand}),
           error.kind == ErrorKind::kRejected ? text("tailrace verify {} --repair", operand)
-                                             : text("tailrace doctor {}", operand)};
+                                             : text("tailrace doctor {}", operand),
+          error.kind == ErrorKind::kUnfit};
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ struct Trouble {
   std::string message;
   std::string advice;
   std::string command;  // The one to run next.
+  bool is_unfit_value = false;
 };
 
 // All that is known of a pipeline at one moment.

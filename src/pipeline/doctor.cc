@@ -141,6 +141,7 @@ class Doctor {
     const Cause cause = stopped_at_gap()                 ? Cause::kDamage
                         : incident_->cause == "schema"   ? Cause::kSchema
                         : incident_->cause == "conflict" ? Cause::kConflict
+                        : incident_->cause == "value"    ? Cause::kValue
                         : incident_->cause == "settings" ? Cause::kSettings
                                                          : Cause::kOther;
     add({cause,

@@ -26,6 +26,7 @@ constexpr int kMaxSearches = 8;
 
 std::string_view cause_of(const Error& error, const SessionEnd& end) {
   if (error.kind == ErrorKind::kGap) return "gap";
+  if (error.kind == ErrorKind::kUnfit) return "value";
   if (end.in_schema_change) return "schema";
   if (error.kind == ErrorKind::kRejected) return "conflict";
   return error.kind == ErrorKind::kConfig ? "settings" : "other";

@@ -4,6 +4,8 @@
 #include <span>
 #include <utility>
 
+#include "sql/keyless.h"
+
 namespace tailrace::sql {
 namespace {
 
@@ -127,6 +129,7 @@ class Folder::TableFolder {
 
   // Moves the net changes into the plan.
   void finish() {
+    if (!keyless_changes_.empty()) finish_keyless();
     if (nets_.empty()) return;
     const auto by_key = [&](const Net& left, const Net& right) {
       return key_precedes(left.key, right.key, table().key);
@@ -150,7 +153,15 @@ class Folder::TableFolder {
   [[nodiscard]] std::size_t width() const { return layout_->places.size(); }
 
   void insert(const Value* row) {
-    if (table().key.empty() || !is_whole(table(), row)) return insert_in_order(row);
+    if (!is_whole(table(), row)) {
+      finish();
+      return emit_insert(row);
+    }
+    if (table().key.empty()) {
+      // A copy is all inserts, and has nothing to fold.
+      return keyless_changes_.empty() ? emit_insert(row)
+                                      : keyless_changes_.push_back({nullptr, row});
+    }
     Net* net = &nets_.find(row, table().key);
     if (!tolerant_ && net->row.after != nullptr) {  // The target will name the conflict.
       finish();
@@ -160,8 +171,7 @@ class Folder::TableFolder {
     net->order = ++changes_;
   }
 
-  void insert_in_order(const Value* row) {
-    finish();
+  void emit_insert(const Value* row) {
     const bool displaces = tolerant_ && !layout_->has_own_unique;
     const auto present = [&](std::size_t column) { return !row[column].is_absent(); };
     if (tolerant_ && !displaces && !table().key.empty() &&
@@ -172,7 +182,11 @@ class Folder::TableFolder {
   }
 
   void remove(const Value* row) {
-    if (table().key.empty()) return emit(Kind::kDelete, {row, nullptr});
+    if (table().key.empty()) {
+      if (is_whole(table(), row)) return keyless_changes_.push_back({row, nullptr});
+      finish();
+      return emit(Kind::kDelete, {row, nullptr});
+    }
     Net* net = &nets_.find(row, table().key);
     if (!tolerant_ && net->order != 0 && net->row.after == nullptr) {  // As in `insert`.
       finish();
@@ -198,6 +212,8 @@ class Folder::TableFolder {
     if (knows_after && (tolerant_ || (knows_before && !table().key.empty()))) {
       remove(change.before);
       insert(after);
+    } else if (knows_after && table().key.empty() && is_whole(table(), change.before)) {
+      keyless_changes_.push_back({change.before, after});
     } else {
       finish();
       emit(Kind::kPatch, {change.before, change.after});
@@ -257,6 +273,34 @@ class Folder::TableFolder {
     }
   }
 
+  void finish_keyless() {
+    std::vector<Row> changes = std::exchange(keyless_changes_, {});
+    const auto searches = std::ranges::count_if(changes, [](const Row& row) { return row.before; });
+    if (std::cmp_less(searches, kFewestForOnePass)) {
+      for (const Row& row : changes) {
+        if (row.before == nullptr) {
+          emit_insert(row.after);
+        } else {
+          emit(row.after == nullptr ? Kind::kDelete : Kind::kPatch, row);
+        }
+      }
+      return;
+    }
+    changes = fold_keyless(changes, width());
+    last_step_.reset();  // The rows of one step of updates must all be there before it.
+    for (Row& row : changes) {
+      if (row.before != nullptr && (tolerant_ || row.after == nullptr || differs(row, true))) {
+        emit(Kind::kDelete, {std::exchange(row.before, nullptr), nullptr});
+      }
+    }
+    for (const Row& row : changes) {
+      if (row.before != nullptr && differs(row, false)) emit(Kind::kUpdate, row);
+    }
+    for (const Row& row : changes) {
+      if (row.before == nullptr && row.after != nullptr) emit_insert(row.after);
+    }
+  }
+
   [[nodiscard]] bool differs(const Row& row, bool in_unique_columns) const {
     for (std::size_t i = 0; i < width(); ++i) {
       const bool counts = in_unique_columns ? layout_->places[i].unique : layout_->writes(i);
@@ -294,6 +338,7 @@ class Folder::TableFolder {
   LayoutPtr layout_;
   Plan& plan_;
   NetChanges nets_;
+  std::vector<Row> keyless_changes_;  // Of whole rows, in the log's order.
   std::size_t changes_ = 0;
   bool tolerant_ = false;
   std::optional<std::size_t> last_step_;

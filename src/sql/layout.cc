@@ -4,10 +4,17 @@
 
 #include "base/text.h"
 #include "model/columns.h"
+#include "model/portable.h"
 #include "sql/messages.h"
 
 namespace tailrace::sql {
 namespace {
+
+// PostgreSQL's log does not tell when NOT NULL comes or goes, so its columns are described as
+// nullable whatever they are.
+bool tells_of_null(const Table& table) {
+  return table.dialect != "postgres";
+}
 
 // A table and its target, side by side.
 class Comparison {
@@ -91,7 +98,7 @@ class Comparison {
       fault = "computes column {0}, whose values the source stores";
     } else if (fit == Dialect::Fit::kLossy || (fit == Dialect::Fit::kChecked && !silent_only)) {
       fault = "has column {0} as {1}, which cannot hold every value of the source's {2}";
-    } else if (source.nullable && !target.nullable && (!silent_only || target.auto_increment)) {
+    } else if (source.nullable && !target.nullable && !silent_only && tells_of_null(table_)) {
       fault = "does not allow NULL in column {0}, and the source does";
     } else {
       return std::nullopt;
@@ -120,6 +127,29 @@ void mark_unique(const Index& index, Layout& layout) {
     } else if (const auto column = layout.table->find_column(part.column)) {
       layout.places[*column].unique = true;
     }
+  }
+}
+
+void note_if_narrow(std::size_t column, const Dialect& dialect, Layout& layout) {
+  const Table& table = *layout.table;
+  const Column& source = table.columns[column];
+  Layout::Place& place = layout.places[column];
+  const Column& target = place.definition;
+  const bool may_widen =
+      (source.nullable && !target.nullable) || dialect.fit(source, target) != Dialect::Fit::kAll;
+  if (may_widen) place.remedy = dialect.how_to_retype(table, column);
+  if (may_widen || (place.only_finite && !speaks_mysql(table))) {
+    layout.narrow_columns.push_back(column);
+  }
+}
+
+void note_index(const Index& index, Layout& layout) {
+  if (index.kind == Index::Kind::kFullText || index.kind == Index::Kind::kSpatial) return;
+  std::vector<std::size_t>& columns = layout.indexes.emplace_back();
+  for (const Index::Part& part : index.parts) {
+    const auto column = layout.table->find_column(part.column);
+    if (!column || !layout.writes(*column)) break;
+    columns.push_back(*column);
   }
 }
 
@@ -168,9 +198,20 @@ Result<LayoutPtr> make_layout(const TablePtr& table, const TargetTable* target,
   for (const Column& column : table->columns) {
     layout->places.push_back({target->columns[*target->find_column(column.name)]});
   }
+  for (std::size_t i = 0; i < table->columns.size(); ++i) {
+    if (layout->writes(i)) note_if_narrow(i, dialect, *layout);
+  }
+  for (const TargetColumn& column : target->columns) {
+    const std::string& name = column.definition.name;
+    const auto is_its_place = [&](const auto& place) { return place.definition.name == name; };
+    if (table->key.empty() && std::ranges::none_of(layout->places, is_its_place)) {
+      layout->extra_columns.push_back(column);
+    }
+  }
   layout->has_extra_columns = target->columns.size() > table->columns.size();
   layout->may_ignore_conflicts = target->may_ignore_conflicts;
   for (const Index& index : target->indexes) {
+    if (table->key.empty()) note_index(index, *layout);
     if (!index.is_unique()) continue;
     mark_unique(index, *layout);
     if (!comparison.is_key(index)) layout->has_second_unique = true;

@@ -19,6 +19,7 @@ struct TargetColumn {
   // The target may skip an update to a value that it takes for equal, as MySQL does the documents
   // [1] and [1.0]. Only a writer that has the old value can prevent that.
   bool needs_old_value = false;
+  bool only_finite = false;  // It has no NaN, no infinities, and no years outside 0000 to 9999.
 };
 
 // A table as the target's catalog has it. The user may have made it, or added to it.
@@ -64,10 +65,16 @@ inline Dialect::Fit all_or_lossy(bool fits) {
 struct Layout {
   struct Place : TargetColumn {
     bool unique = false;  // A unique index of the target depends on it.
+    std::string remedy;   // For people: how to widen it, if it is narrower than the source's.
   };
 
   TablePtr table;
   std::vector<Place> places;  // One for each of the table's columns.
+  // Those whose place may be unable to hold some value that the source can have.
+  std::vector<std::size_t> narrow_columns;
+  // For a table with no key: the leading columns of each of the target's ordered indexes.
+  std::vector<std::vector<std::size_t>> indexes;
+  std::vector<TargetColumn> extra_columns;  // The target's own, for a table with no key.
   bool has_extra_columns = false;
   bool may_ignore_conflicts = false;
   bool has_second_unique = false;  // Besides the key.

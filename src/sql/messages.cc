@@ -52,6 +52,13 @@ void warn_of_displaced_column(std::string_view column, const TableName& table) {
                    table.display()));
 }
 
+void warn_of_lost_default(const TableName& table, std::string_view cause) {
+  log_warning(
+      text("a default of target table {} does not fit its column's new type, and is "
+           "dropped: {}",
+           table.display(), cause));
+}
+
 std::unexpected<Error> missing_table(const TableName& name) {
   return fail(ErrorKind::kRejected, text("target table {} is gone", name.display()),
               "Restore it, or run once with the table left out by --exclude and then again with "
@@ -99,6 +106,10 @@ std::string describe_row(const Table& table, const Value* row) {
   std::vector<Value> identity(identity_size(table));
   for (std::size_t i = 0; i < identity.size(); ++i) identity[i] = row[identity_column(table, i)];
   return describe_identity(table, identity);
+}
+
+std::string describe_rows_between(std::string_view first, std::string_view last) {
+  return text("a key between ({}) and ({})", first, last);
 }
 
 std::unexpected<Error> missing_row(std::string_view verb, const Table& table,

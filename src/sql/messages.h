@@ -22,11 +22,18 @@ std::string digest(std::string_view name);
 inline constexpr const char* kGuarantee =
     "Exactly once, in whole transactions: rows and checkpoint commit together.";
 
+// For a value that the target cannot be made to hold.
+inline constexpr const char* kAdviceToLeaveValueOut =
+    "Otherwise run with the table left out by --exclude. To copy it afresh, correct the value in "
+    "the source or leave its column out with --drop-column, and run with --existing truncate.";
+
 // `table` is for people, and `quoted_trigger` for a statement.
 Finding trigger_warning(std::string_view table, std::string_view trigger,
                         std::string_view quoted_trigger);
 // For a column that the user added to the target, when the source gains one of that name.
 void warn_of_displaced_column(std::string_view column, const TableName& table);
+// For a default that the user gave a target's column, when the source changes the column's type.
+void warn_of_lost_default(const TableName& table, std::string_view cause);
 
 std::unexpected<Error> missing_table(const TableName& name);
 std::unexpected<Error> fenced(std::string_view pipeline);
@@ -41,6 +48,9 @@ std::size_t identity_size(const Table& table);
 // Such as `id = 7`.
 std::string describe_identity(const Table& table, std::span<const Value> identity);
 std::string describe_row(const Table& table, const Value* row);
+
+// For a statement of several rows, when the one at fault is not known.
+std::string describe_rows_between(std::string_view first, std::string_view last);
 
 // Each is kRejected. `verb` is such as "update", and `row` from the functions above.
 std::unexpected<Error> missing_row(std::string_view verb, const Table& table, std::string_view row);

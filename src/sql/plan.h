@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "model/change.h"
@@ -16,11 +17,11 @@ struct Row {
 // Changes of one kind to one table, which may share statements.
 struct Step {
   enum class Kind {
-    kDelete,   // By key; in a table with no key, one equal row for each.
-    kUpdate,   // Whole rows whose unique columns stay as they are, so that any order will do.
-    kInsert,   // The same columns are present in every row, here and in the next.
-    kReplace,  // In order, each displacing the rows in its way.
-    kPatch,    // Updates that must run one by one: partial ones, and those of a table with no key.
+    kDelete,       // By key; in a table with no key, one equal row for each.
+    kUpdate,       // Whole rows whose unique columns stay as they are, so that any order will do.
+    kInsert,       // The same columns are present in every row, here and in the next.
+    kReplace,      // In order, each displacing the rows in its way.
+    kPatch,        // Updates that must run one by one, such as partial ones.
     kDeleteWhere,  // The same columns are present in every `before`.
     kUpdateWhere,  // Likewise, and every `after` is equal.
   };
@@ -29,6 +30,7 @@ struct Step {
   bool tolerant = false;  // A missing row is no error.
   LayoutPtr layout;
   std::vector<Row> rows;
+  std::optional<std::size_t> doubted;  // The column in which its one row may not fit the target.
 };
 
 // Steps to take in order, and the owners of their rows.

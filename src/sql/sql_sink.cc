@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "sql/unfit_values.h"
 
 namespace tailrace::sql {
 namespace {
@@ -110,6 +111,7 @@ Status SqlSink::fold(const BatchPtr& owner, std::span<const Change> changes) {
 
 Status SqlSink::drain() {
   Plan plan = folder_.take();
+  TRY(isolate_doubtful_rows(plan));
   return plan.steps.empty() ? Status() : submit_plan(std::move(plan));
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "connectors/sqlite/rebuilt_table.h"
 #include "connectors/sqlite/target_catalog.h"
 #include "connectors/sqlite/types.h"
 #include "sql/messages.h"
@@ -20,16 +21,12 @@ std::string name_and_definition(const Column& column) {
   return std::string(trim(quote_name(column.name) + " " + define_column(column)));
 }
 
-std::string create_statement(const Table& table, std::string_view name,
-                             std::span<const std::string> extras, bool extras_have_key) {
+std::string create_statement(const Table& table) {
   std::vector<std::string> parts;
   parts.reserve(table.columns.size());
   for (const Column& column : table.columns) parts.push_back(name_and_definition(column));
-  parts.append_range(extras);
-  if (!table.key.empty()) {
-    parts.push_back(text("{} ({})", extras_have_key ? "UNIQUE" : "PRIMARY KEY", list_key(table)));
-  }
-  return text("CREATE TABLE {} ({})", quote_name(name), join(parts, ", "));
+  if (!table.key.empty()) parts.push_back(text("PRIMARY KEY ({})", list_key(table)));
+  return text("CREATE TABLE {} ({})", quote_name(table.name.table), join(parts, ", "));
 }
 
 std::string list_parts(const Index& index) {
@@ -71,35 +68,6 @@ Status match_indexes(Database& database, const Table& table, std::span<const Ind
                           quote_name(table.name.table), columns)));
   }
   return {};
-}
-
-// Where the quoted text or the comment that starts at `at` ends; `at` if none does.
-std::size_t skip_quoted(std::string_view statement, std::size_t at) {
-  static constexpr std::pair<std::string_view, std::string_view> kPairs[] = {
-      {"'", "'"}, {"\"", "\""}, {"`", "`"}, {"[", "]"}, {"--", "\n"}, {"/*", "*/"}};
-  for (const auto& [opening, closing] : kPairs) {
-    if (!statement.substr(at).starts_with(opening)) continue;
-    const std::size_t end = statement.find(closing, at + opening.size());
-    return end == std::string_view::npos ? statement.size() : end + closing.size() - 1;
-  }
-  return at;
-}
-
-// The definitions between the parentheses of a CREATE TABLE, columns first.
-std::vector<std::string> split_definitions(std::string_view statement) {
-  std::vector<std::string> definitions;
-  std::size_t start = 0;
-  int depth = 0;
-  for (std::size_t i = 0; i < statement.size(); i = skip_quoted(statement, i) + 1) {
-    const char c = statement[i];
-    if (depth == 1 && (c == ',' || c == ')')) {
-      definitions.emplace_back(statement.substr(start, i - start));
-    }
-    if (c == '(') ++depth;
-    if (c == ')') --depth;
-    if (depth == 1 && (c == '(' || c == ',')) start = i + 1;
-  }
-  return definitions;
 }
 
 // Runs the statement with a pragma that is otherwise off.
@@ -207,7 +175,7 @@ class Alteration {
         " NULL ORDER BY type <> 'table'",
         {Value::of_text(after_.name.table)}));
     if (objects.empty()) return fail(ErrorKind::kRejected, "it is not an ordinary table");
-    TRY(copy_to_scratch(target, split_definitions(objects.front()[2])));
+    TRY(copy_to_scratch(target, objects.front()[2]));
     TRY(database_.run("DROP TABLE " + name_));
     TRY(give_name(database_, kScratchTable, after_.name.table));
     for (const Database::TextRow& object : std::span(objects).subspan(1)) {
@@ -234,7 +202,7 @@ class Alteration {
     return {};
   }
 
-  Status copy_to_scratch(const sql::TargetTable& target, std::span<const std::string> definitions) {
+  Status copy_to_scratch(const sql::TargetTable& target, std::string_view statement) {
     std::vector<std::string> names;
     std::vector<std::string> values;
     std::vector<Value> fills;
@@ -250,18 +218,15 @@ class Alteration {
       values.push_back(
           convert_cell(names.back(), target.columns[*old].definition, after_.columns[i]));
     }
-    std::vector<std::string> extras;
-    bool extras_have_key = false;
-    for (std::size_t i = 0; i < std::min(target.columns.size(), definitions.size()); ++i) {
-      const Column& column = target.columns[i].definition;
-      if (after_.find_column(column.name) || std::ranges::contains(dropped_, column.name)) continue;
-      extras.push_back(definitions[i]);
-      if (to_upper(definitions[i]).contains("PRIMARY KEY")) extras_have_key = true;
-      if (column.generated) continue;
-      names.push_back(quote_name(column.name));
+    for (const sql::TargetColumn& column : target.columns) {
+      const std::string& name = column.definition.name;
+      if (after_.find_column(name) || std::ranges::contains(dropped_, name)) continue;
+      if (column.definition.generated) continue;
+      names.push_back(quote_name(name));
       values.push_back(names.back());
     }
-    TRY(database_.run(create_statement(after_, kScratchTable, extras, extras_have_key)));
+    TRY(database_.run(text("CREATE TABLE {} {}", kScratchTable,
+                           define_rebuilt_table(step_, target, statement, dropped_))));
     Statement* copy =
         TRY(database_.prepare(text("INSERT INTO {} ({}) SELECT {} FROM {}", kScratchTable,
                                    join(names, ", "), join(values, ", "), name_)));
@@ -280,7 +245,7 @@ class Alteration {
 
 Status create_table(Database& database, const Table& table) {
   if (TRY(read_table(database, table.name.table))) return {};
-  TRY(database.run(create_statement(table, table.name.table, {}, false)));
+  TRY(database.run(create_statement(table)));
   return match_indexes(database, table, {});
 }
 

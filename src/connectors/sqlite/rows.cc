@@ -1,12 +1,15 @@
 #include "connectors/sqlite/rows.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_set>
 
 #include "base/text.h"
 #include "connectors/sqlite/types.h"
 #include "model/columns.h"
+#include "sql/keyless.h"
 #include "sql/messages.h"
+#include "sql/unfit_values.h"
 
 namespace tailrace::sqlite {
 namespace {
@@ -42,6 +45,13 @@ struct Draft {
   }
 };
 
+// SQLite's errors for a constraint, the type of a STRICT table or a row id, and its limit of size.
+bool blames_value(std::string_view message) {
+  return std::ranges::any_of(std::to_array({"NOT NULL", "CHECK", "cannot store",
+                                            "datatype mismatch", "string or blob too"}),
+                             [message](const char* start) { return message.starts_with(start); });
+}
+
 // Runs one step, a statement for each row. Rows of the same shape share a prepared statement.
 class StepRunner {
  public:
@@ -54,30 +64,68 @@ class StepRunner {
 
   Status run() {
     if (step_.kind == Step::Kind::kInsert || step_.kind == Step::Kind::kReplace) return insert();
+    if (sql::wants_one_pass(step_, [](std::size_t) { return true; })) return change_in_one_pass();
+    for (const Row& row : step_.rows) TRY(change(row, std::nullopt));
+    return {};
+  }
+
+ private:
+  Status change(const Row& row, std::optional<std::int64_t> row_id) {
     const bool by_predicate =
         step_.kind == Step::Kind::kDeleteWhere || step_.kind == Step::Kind::kUpdateWhere;
-    for (const Row& row : step_.rows) {
-      const std::string_view verb = row.after == nullptr ? "delete" : "update";
-      if (row.after == nullptr) {
-        draft_.start("DELETE FROM ", table_);
-      } else if (!start_update(row)) {
-        continue;
+    const std::string_view verb = row.after == nullptr ? "delete" : "update";
+    if (row.after == nullptr) {
+      draft_.start("DELETE FROM ", table_);
+    } else if (!start_update(row)) {
+      return {};
+    }
+    if (by_predicate) {
+      draft_.add_predicate(table_, row.before);
+    } else if (row_id) {
+      draft_.text += text(" WHERE {} = ?", TRY(row_id_name()));
+      draft_.parameters.push_back(Value::of_signed(*row_id));
+    } else {
+      TRY(add_match(row.before));
+    }
+    const Result<std::uint64_t> matched = run_draft();
+    if (!matched) return refused(matched.error(), verb, by_predicate ? nullptr : row.before);
+    if (*matched == 0 && !by_predicate && !step_.tolerant) {
+      return sql::missing_row(verb, table_, sql::describe_row(table_, row.before));
+    }
+    return {};
+  }
+
+  // Learns the ids of many rows of a table with no key.
+  Status change_in_one_pass() {
+    sql::WantedRows wanted(layout_, step_.rows);
+    std::string select = text("SELECT t.{}", TRY(row_id_name()));
+    std::vector<CellReader> readers;
+    for (const std::size_t column : wanted.columns()) {
+      select += ",t." + quote_name(table_.columns[column].name);
+      readers.emplace_back(layout_, column);
+    }
+    Statement* scan =
+        TRY(database_.prepare(text("{} FROM {} t", select, quote_name(table_.name.table))));
+    std::vector<std::pair<Row, std::int64_t>> found;
+    std::vector<Value> held(table_.columns.size());
+    while (TRY(scan->next())) {
+      for (std::size_t i = 0; i < readers.size(); ++i) {
+        held[wanted.columns()[i]] = readers[i].value_of(scan->cell(static_cast<int>(i + 1)));
       }
-      if (by_predicate) {
-        draft_.add_predicate(table_, row.before);
-      } else {
-        TRY(add_match(row.before));
-      }
-      const Result<std::uint64_t> matched = run_draft();
-      if (!matched) return refused(matched.error(), verb, by_predicate ? nullptr : row.before);
-      if (*matched == 0 && !by_predicate && !step_.tolerant) {
-        return sql::missing_row(verb, table_, sql::describe_row(table_, row.before));
+      const auto* twins = wanted.meet(held.data());
+      if (twins == nullptr || twins->held > twins->rows.size()) continue;
+      found.emplace_back(twins->rows[twins->held - 1], scan->cell(0).as_signed());
+    }
+    for (const auto& [row, row_id] : found) TRY(change(row, row_id));
+    // These are missing, or do not read back as they were written, as -0 does not.
+    for (const auto& twins : wanted.all()) {
+      for (std::size_t i = twins.held; i < twins.rows.size(); ++i) {
+        TRY(change(twins.rows[i], std::nullopt));
       }
     }
     return {};
   }
 
- private:
   Result<std::uint64_t> run_draft() {
     Statement* statement = TRY(database_.prepare(draft_.text));
     for (const Value& parameter : draft_.parameters) statement->bind(parameter);
@@ -86,8 +134,12 @@ class StepRunner {
 
   std::unexpected<Error> refused(const Error& error, std::string_view verb, const Value* row) {
     if (error.kind != ErrorKind::kRejected) return std::unexpected(error);
-    return sql::refused_row(verb, table_, row == nullptr ? "" : sql::describe_row(table_, row),
-                            error.message, error.message.starts_with("UNIQUE"));
+    const std::string shown = row == nullptr ? "" : sql::describe_row(table_, row);
+    if (blames_value(error.message)) {
+      return sql::unfit_value(layout_, step_.doubted, shown, error.message);
+    }
+    return sql::refused_row(verb, table_, shown, error.message,
+                            error.message.starts_with("UNIQUE"));
   }
 
   Status insert() {
@@ -164,21 +216,19 @@ class StepRunner {
     return {};
   }
 
+  Result<std::string_view> row_id_name() {
+    for (const std::string_view name : {"_rowid_", "rowid", "oid"}) {
+      if (!table_.find_column(name)) return name;
+    }
+    return fail(ErrorKind::kRejected,
+                text("{} has no key, and its columns hide every name of SQLite's row id",
+                     table_.name.display()),
+                "Rename its column rowid with --rename-column.");
+  }
+
   Status add_match_of_one(const Value* row) {
-    if (one_row_.empty()) {
-      for (const std::string_view name : {"oid", "rowid", "_rowid_"}) {
-        if (table_.find_column(name)) continue;
-        one_row_ =
-            text(" WHERE {0} = (SELECT {0} FROM {1} WHERE 1", name, quote_name(table_.name.table));
-      }
-    }
-    if (one_row_.empty()) {
-      return fail(ErrorKind::kRejected,
-                  text("{} has no key, and its columns hide every name of SQLite's row id",
-                       table_.name.display()),
-                  "Rename its column rowid with --rename-column.");
-    }
-    draft_.text += one_row_;
+    draft_.text += text(" WHERE {0} = (SELECT {0} FROM {1} WHERE 1", TRY(row_id_name()),
+                        quote_name(table_.name.table));
     for (std::size_t i = 0; i < table_.columns.size(); ++i) {
       if (row[i].is_absent() || !layout_.writes(i)) continue;
       draft_.text += " AND ";
@@ -194,7 +244,6 @@ class StepRunner {
   const Table& table_;
   Draft& draft_;
   std::size_t parameter_count_ = 0;
-  std::string one_row_;
 };
 
 // The predicate's parameters come first.

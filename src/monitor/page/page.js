@@ -98,7 +98,8 @@ function notice(tone, title, paragraphs, command) {
 function notices({ trouble, phase, last_verify: verify, gaps, operand }) {
   const all = [];
   if (trouble) {
-    const title = `${phase === "stopped" ? "Stopped" : "Retrying"} since ${clock(trouble.since)}`;
+    const stopped = trouble.unfit_value ? "Stopped by a value that the target cannot hold," : "Stopped";
+    const title = `${phase === "stopped" ? stopped : "Retrying"} since ${clock(trouble.since)}`;
     all.push(notice(TONES[phase], title, [trouble.message, trouble.advice], trouble.command));
   }
   if (verify && !verify.equal) {

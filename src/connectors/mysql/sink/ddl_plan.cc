@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "connectors/mysql/sink/altered_column.h"
 #include "connectors/mysql/sink/labels.h"
 #include "connectors/mysql/sink/script.h"
 #include "connectors/mysql/values/sql_text.h"
@@ -19,8 +20,8 @@ std::string in_mode(bool lax, std::string statement) {
   return lax ? text("{};{};{}", kLaxMode, statement, kStrictMode) : std::move(statement);
 }
 
-sql::TargetTable as_created(const Table& table, const Dialect& dialect) {
-  sql::TargetTable target;
+ExistingTable as_created(const Table& table, const Dialect& dialect) {
+  ExistingTable target;
   for (const Column& column : table.columns) target.columns.push_back({{.name = column.name}});
   for (const Index& index : table.indexes) {
     if (dialect.define_index(table, index)) target.indexes.push_back(index);
@@ -32,7 +33,7 @@ sql::TargetTable as_created(const Table& table, const Dialect& dialect) {
 // that the user's own columns, indexes and triggers stay.
 class Alteration {
  public:
-  Alteration(const TableChange& step, const sql::TargetTable& target, bool emptied,
+  Alteration(const TableChange& step, const ExistingTable& target, bool emptied,
              const Dialect& dialect)
       : before_(*step.before),
         after_(*step.after),
@@ -57,6 +58,11 @@ class Alteration {
     add(Kind::kColumns, aside, actions);
     add(changes_names_ ? Kind::kColumns : Kind::kIndexes, clauses_, actions);
     add(Kind::kIndexes, defaults_, actions);
+    for (const std::string& clause : own_defaults_) {
+      actions.emplace_back(Kind::kOptional,
+                           text("ALTER TABLE {} {}", quote_table(after_.name), clause),
+                           after_.name);
+    }
   }
 
  private:
@@ -197,7 +203,15 @@ class Alteration {
     const std::string definition = dialect_.define_column(after_, index);
     if (!is_computed(old) &&
         (!place.empty() || definition != dialect_.define_column(before_, old))) {
-      clauses_.push_back(text("CHANGE COLUMN {} {} {}{}", from, to, definition, place));
+      AlteredColumn altered{definition};
+      if (existing) {
+        altered = alter_column(dialect_, {before_, old}, {after_, index},
+                               target_.columns[*existing].definition, declared_);
+      }
+      clauses_.push_back(text("CHANGE COLUMN {} {} {}{}", from, to, altered.definition, place));
+      if (!altered.with_own_default.empty()) {
+        own_defaults_.push_back(text("MODIFY COLUMN {} {}", to, altered.with_own_default));
+      }
     } else if (from != to &&
                (old_name != after_.columns[index].name || !equal_ignoring_case(from, to))) {
       clauses_.push_back(text("RENAME COLUMN {} TO {}", from, to));
@@ -219,7 +233,8 @@ class Alteration {
   const Table& before_;
   const Table& after_;
   std::vector<ColumnSource> sources_;
-  const sql::TargetTable& target_;
+  const ExistingTable& target_;
+  const sql::TableText declared_ = sql::split_create_table(target_.definition, sql::Syntax::kMysql);
   const Dialect& dialect_;
   bool lax_;
   std::vector<std::string> names_;  // Of the target's columns, as the main statement finds them.
@@ -227,6 +242,7 @@ class Alteration {
   std::vector<std::string> clauses_;
   std::vector<std::string> additions_;
   std::vector<std::string> defaults_;
+  std::vector<std::string> own_defaults_;
 };
 
 class Planner {
@@ -279,9 +295,8 @@ class Planner {
         state_of(step.after->name) = std::exchange(state, {});
         break;
       case TableChange::Kind::kAlter: {
-        const sql::TargetTable target = state.existing == nullptr
-                                            ? as_created(table, dialect_)
-                                            : sql::TargetTable(*state.existing);
+        const ExistingTable target =
+            state.existing == nullptr ? as_created(table, dialect_) : *state.existing;
         Alteration(step, target, state.emptied, dialect_).plan(actions_);
         state.existing = nullptr;
         break;

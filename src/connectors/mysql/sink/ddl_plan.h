@@ -17,15 +17,18 @@ struct Action {
     kCreate = 0,  // It harms nothing, so a change may be given up after it.
     kDrop = 1,
     kEmpty = 2,
-    kColumns = 3,  // It changes the set of column names that `watched` has.
-    kIndexes = 4,  // It changes the indexes of `watched`, or else it can be taken again.
+    kColumns = 3,   // It changes the set of column names that `watched` has.
+    kIndexes = 4,   // It changes the indexes of `watched`, or else it can be taken again.
+    kOptional = 5,  // It can be taken again, and the change goes on if the target refuses it.
   };
 
   Kind kind = Kind::kCreate;
   std::string statement;
   TableName watched;
 
-  [[nodiscard]] bool is_repeatable() const { return kind < Kind::kColumns; }
+  [[nodiscard]] bool is_repeatable() const {
+    return kind < Kind::kColumns || kind == Kind::kOptional;
+  }
 };
 
 // The tables whose present shape `plan_change` wants loaded in its catalog.

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/fault.h"
 #include "base/text.h"
+#include "sql/messages.h"
 
 namespace tailrace::mysql::sink {
 namespace {
@@ -89,7 +90,10 @@ Status IntentRunner::run_from(std::size_t first, CheckpointEdits pending) {
     }
     catalog_.forget(action.watched);
     if (auto done = connection_.execute(action.statement); !done) {
-      return give_up(i, seen, std::move(done).error());
+      if (action.kind != Action::Kind::kOptional || done.error().kind != ErrorKind::kFatal) {
+        return give_up(i, seen, std::move(done).error());
+      }
+      sql::warn_of_lost_default(action.watched, done.error().message);
     }
     fault_point("sink.after_ddl");
   }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "connectors/mysql/sink/intent.h"
+#include "connectors/mysql/sink/keyless_writer.h"
 #include "connectors/mysql/sink/labels.h"
 #include "connectors/mysql/sink/read_back.h"
 #include "connectors/mysql/sink/row_writer.h"
@@ -36,7 +37,8 @@ Status prefer_settings(Connection& connection) {
   for (const std::string_view setting :
        {"explicit_defaults_for_timestamp = 1", "sql_generate_invisible_primary_key = 0",
         "show_gipk_in_create_table_and_information_schema = 1", "sql_require_primary_key = 0",
-        "range_optimizer_max_mem_size = 0", "note_verbosity = 'basic'"}) {
+        "range_optimizer_max_mem_size = 0", "note_verbosity = 'basic'",
+        "sql_quote_show_create = 1"}) {
     const auto outcome = connection.execute(text("SET SESSION {}", setting));
     if (!outcome && connection.broken()) return std::unexpected(outcome.error());
   }
@@ -168,7 +170,17 @@ class MysqlSink final : public sql::ServerSink<Store, Script, Packet> {
   }
 
   Status add_step(const sql::Step& step) override {
-    return write_step(step, dialect_, session_.logs_statements, script());
+    if (!is_for_one_pass(step)) {
+      return write_step(step, dialect_, session_.logs_statements, script());
+    }
+    const auto read = [&](const TaggedQuery& query, const TaggedRowVisitor& visit) -> Status {
+      TRY(script().flush());
+      return queue().call([&] {
+        return without_timeout(
+            [&] { return visit_tagged_rows(connection_, dialect_, query, visit); });
+      });
+    };
+    return write_in_one_pass(step, dialect_, session_.logs_statements, script(), read);
   }
 
   Status add_rollback() override {
@@ -192,7 +204,7 @@ class MysqlSink final : public sql::ServerSink<Store, Script, Packet> {
 
   Status run_alter(const SchemaChange& change, const CheckpointEdits& edits) override {
     return queue().call([&]() -> Status {
-      TRY(catalog_.load(tables_to_load(change)));
+      TRY(catalog_.load_with_definitions(tables_to_load(change)));
       std::vector<Action> actions =
           plan_change(change, dialect_, catalog_, TRY(read_names(connection_, "SHOW DATABASES")),
                       store().marker());

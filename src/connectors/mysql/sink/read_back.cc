@@ -19,6 +19,7 @@ using Predicates = std::span<const Value* const>;
 // The server tests each row against a run of ORs one by one, but searches a list.
 constexpr std::size_t kAlternativesPerQuery = 64;
 constexpr std::size_t kListBytesPerQuery = std::size_t{32} << 10;
+constexpr std::size_t kMostDecodedBytes = std::size_t{1} << 20;
 
 // How to read a column back: as the target has it, and labels as their text, since the target may
 // number them otherwise.
@@ -42,7 +43,7 @@ std::string key_bounds(const sql::Layout& layout, const sql::Query& query) {
 class RowReader {
  public:
   RowReader(Connection& connection, const Dialect& dialect, const sql::Layout& layout,
-            const sql::Query& query, sql::FoundRows& rows)
+            const sql::Query& query, sql::FoundRows& rows, std::string_view tag = "0")
       : connection_(connection),
         dialect_(dialect),
         layout_(layout),
@@ -65,7 +66,7 @@ class RowReader {
       ambiguous_.push_back(column);
       select_ += text("{}+0,", quote_identifier(target.name));
     }
-    select_ += text("0 FROM {} WHERE ", quote_table(table_.name));
+    select_ += text("{} FROM {} WHERE ", tag, quote_table(table_.name));
     if (query.limit) {
       append_key_order(ending_ += " ORDER BY ", layout);
       ending_ += text(" LIMIT {}", *query.limit);
@@ -90,6 +91,19 @@ class RowReader {
       if (!found_keys_.contains(encode_columns(key, table_.key))) others.push_back(key);
     }
     return fetch_matching(others);
+  }
+
+  Status visit_tagged(std::string_view condition, const TaggedRowVisitor& visit) {
+    TRY(connection_.start_rows(text("{}{}", select_, condition)));
+    std::vector<Value> row(table_.columns.size());
+    std::optional<Arena> arena;
+    while (true) {
+      const std::span<const Cell> cells = TRY(connection_.next_row());
+      if (cells.empty()) return {};
+      if (!arena || arena->bytes() > kMostDecodedBytes) arena.emplace();
+      decode(cells, row.data(), *arena);
+      if (cells.back()) visit(row.data(), *cells.back());
+    }
   }
 
  private:
@@ -230,6 +244,25 @@ bool is_digestible(const sql::Layout& layout) {
 Status read_rows(Connection& connection, const Dialect& dialect, const sql::Layout& layout,
                  const sql::Query& query, sql::FoundRows& rows) {
   return RowReader(connection, dialect, layout, query, rows).read();
+}
+
+std::string row_digest(const sql::Layout& layout, std::span<const std::size_t> columns) {
+  Table stored;
+  for (const std::size_t column : columns) {
+    // An ENUM's number tells its error value from an empty label.
+    const Column& target = layout.places[column].definition;
+    stored.columns.push_back(has_labels(target) ? target : as_stored(layout, column));
+    stored.columns.back().name = target.name;
+  }
+  return digest_of_row(stored);
+}
+
+Status visit_tagged_rows(Connection& connection, const Dialect& dialect, const TaggedQuery& query,
+                         const TaggedRowVisitor& visit) {
+  const sql::Query wanted{.columns = query.columns};
+  sql::FoundRows unused(query.layout.table);
+  return RowReader(connection, dialect, query.layout, wanted, unused, query.tag)
+      .visit_tagged(query.condition, visit);
 }
 
 Result<std::optional<std::string>> digest_rows(Connection& connection, const sql::Layout& layout,

@@ -16,4 +16,19 @@ Status read_rows(Connection& connection, const Dialect& dialect, const sql::Layo
 Result<std::optional<std::string>> digest_rows(Connection& connection, const sql::Layout& layout,
                                                const sql::Query& query);
 
+// An expression that is the same for two rows only if they are equal in these columns, bit for bit.
+std::string row_digest(const sql::Layout& layout, std::span<const std::size_t> columns);
+
+// Reads `columns` of the rows that `condition` matches, each with the value of the expression
+// `tag`.
+struct TaggedQuery {
+  const sql::Layout& layout;
+  std::span<const std::size_t> columns;
+  std::string_view condition;
+  std::string_view tag;
+};
+using TaggedRowVisitor = std::function<void(const Value* row, std::string_view tag)>;
+Status visit_tagged_rows(Connection& connection, const Dialect& dialect, const TaggedQuery& query,
+                         const TaggedRowVisitor& visit);
+
 }  // namespace tailrace::mysql::sink

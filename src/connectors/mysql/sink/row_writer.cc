@@ -44,7 +44,8 @@ class StepWriter {
       rest = rest.subspan(rows.size());
       if (Status written = write_rows(rows); !written) {
         if (!overflowed_) return written;
-        return within(text("cannot write the row of {} with {}", table_.name.display(),
+        return within(text("column {} of target table {} cannot take the row with {}",
+                           longest_column(rows.front()).name, table_.name.display(),
                            sql::describe_row(table_, image(rows.front()))),
                       written);
       }
@@ -52,10 +53,36 @@ class StepWriter {
     return {};
   }
 
+  Status write_where(std::string_view condition, std::uint64_t count) {
+    const Rows rows = step_.rows;
+    if (step_.kind == Step::Kind::kDelete) {
+      start("delete", "DELETE FROM ");
+    } else if (start_update(rows)) {
+      add_assignments(rows.front().after);
+    } else {
+      return {};
+    }
+    sql_ += " WHERE ";
+    sql_ += condition;
+    sql::append_identity(expectation_.identities, table_, rows.front().before);
+    expectation_.rows = count;
+    expectation_.slow = true;
+    noisy_ = true;
+    return finish();
+  }
+
  private:
   [[nodiscard]] std::size_t width() const { return layout_.places.size(); }
   static const Value* image(const Row& row) {
     return row.before == nullptr ? row.after : row.before;
+  }
+
+  [[nodiscard]] const Column& longest_column(const Row& row) const {
+    const std::span values(row.after == nullptr ? row.before : row.after, width());
+    const auto size = [](const Value& value) {
+      return value.has_bytes() ? value.bytes().size() : 0;
+    };
+    return table_.columns[std::ranges::max_element(values, {}, size) - values.begin()];
   }
 
   Status write_rows(Rows rows) {
@@ -98,6 +125,7 @@ class StepWriter {
   [[nodiscard]] std::size_t share_count(Rows rows) const {
     std::size_t most = kRowsPerChain;
     if (step_.kind == Step::Kind::kPatch) return 1;
+    if (step_.kind == Step::Kind::kUpdate && table_.key.empty()) return 1;
     if (step_.kind == Step::Kind::kDelete && table_.key.empty()) return run_of_twins(rows);
     if (step_.kind == Step::Kind::kDelete && has_listable_key()) most = kRowsPerList;
     if (step_.kind == Step::Kind::kInsert || step_.kind == Step::Kind::kReplace) {
@@ -150,7 +178,7 @@ class StepWriter {
   void start(std::string_view verb, std::string_view words) {
     sql_ = words;
     sql_ += name_;
-    expectation_ = {.layout = step_.layout, .verb = verb};
+    expectation_ = {.layout = step_.layout, .verb = verb, .doubted = step_.doubted};
     noisy_ = noisy_server_;
     lax_warnings_ = 0;
   }
@@ -501,6 +529,11 @@ class StepWriter {
 
 Status write_step(const Step& step, const Dialect& dialect, bool noisy_server, Script& script) {
   return StepWriter(step, dialect, noisy_server, script).write();
+}
+
+Status write_step_where(const Step& step, std::string_view condition, std::uint64_t count,
+                        const Dialect& dialect, Script& script) {
+  return StepWriter(step, dialect, /*noisy_server=*/true, script).write_where(condition, count);
 }
 
 }  // namespace tailrace::mysql::sink

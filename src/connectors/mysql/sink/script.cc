@@ -1,18 +1,33 @@
 #include "connectors/mysql/sink/script.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/text.h"
 #include "connectors/mysql/sink/expressions.h"
 #include "connectors/mysql/values/sql_text.h"
 #include "sql/messages.h"
+#include "sql/unfit_values.h"
 
 namespace tailrace::mysql::sink {
 namespace {
 
 constexpr std::size_t kUsualPacket = 512 << 10;
 constexpr unsigned kDuplicateKey = 1062;
+constexpr unsigned kUnknownColumn = 1054;
+
+// The server's errors that blame a value, or the size of a row.
+constexpr auto kValueErrors = std::to_array<unsigned>({
+    1048, 1263,                    // NULL
+    1118, 1406,                    // Too long
+    1264, 1367, 1441, 1690,        // Out of range
+    1265, 1292, 1300, 1366, 3988,  // Not of the column's type or character set
+    1416, 3037, 3643,              // Geometry
+    3140, 3141, 3157,              // JSON
+    1526, 1591,                    // No partition for it
+    3819, 4025,                    // A CHECK constraint, in MySQL and in MariaDB
+});
 
 // The rows of a statement that went wrong.
 class Suspects {
@@ -23,18 +38,15 @@ class Suspects {
         width_(sql::identity_size(table_)),
         values_(Value::decode_all(expected.identities).value_or(std::vector<Value>())) {}
 
-  // The server counts a statement's rows in its message, or quotes the duplicate itself.
+  // The server quotes a duplicate itself.
   [[nodiscard]] std::unexpected<Error> refused(std::string_view cause, bool is_conflict) const {
-    std::optional<std::size_t> number;
-    if (count() == 1) number = 1;
-    const std::size_t at = cause.rfind(" at row ");
-    if (!number && at != std::string_view::npos && expected_.verb == "insert") {
-      const std::string_view rest = cause.substr(at + 8);
-      number = parse_number<std::size_t>(rest.substr(0, rest.find(' ')));
-    }
-    const bool known = number && *number >= 1 && *number <= count();
-    return sql::refused_row(expected_.verb, table_, known ? describe(*number - 1) : "", cause,
-                            is_conflict);
+    return sql::refused_row(expected_.verb, table_, describe_culprit(cause), cause, is_conflict);
+  }
+
+  [[nodiscard]] std::unexpected<Error> unfit(std::string_view cause) const {
+    const std::string row = describe_culprit(cause);
+    return sql::unfit_value(*expected_.layout, expected_.doubted,
+                            row.empty() ? describe_all() : row, cause);
   }
 
   // An UPDATE leaves its rows to be looked up; a DELETE has to be undone first.
@@ -47,12 +59,8 @@ class Suspects {
         if (!is_present(connection, i)) absent.push_back(i);
       }
     }
-    if (absent.size() == how_many) {
-      return sql::missing_row(expected_.verb, table_, describe(absent.front()));
-    }
-    return sql::missing_row(
-        expected_.verb, table_,
-        text("a key between ({}) and ({})", describe(0), describe(count() - 1)));
+    return sql::missing_row(expected_.verb, table_,
+                            absent.size() == how_many ? describe(absent.front()) : describe_all());
   }
 
  private:
@@ -60,6 +68,22 @@ class Suspects {
 
   [[nodiscard]] std::string describe(std::size_t row) const {
     return sql::describe_identity(table_, std::span(values_).subspan(row * width_, width_));
+  }
+
+  [[nodiscard]] std::string describe_all() const {
+    return count() == 0 ? "" : sql::describe_rows_between(describe(0), describe(count() - 1));
+  }
+
+  // The server counts the rows of an INSERT in its message. Empty if the row is not known.
+  [[nodiscard]] std::string describe_culprit(std::string_view cause) const {
+    std::optional<std::size_t> number;
+    if (count() == 1) number = 1;
+    const std::size_t at = cause.rfind(" at row ");
+    if (!number && at != std::string_view::npos && expected_.verb == "insert") {
+      const std::string_view rest = cause.substr(at + 8);
+      number = parse_number<std::size_t>(rest.substr(0, rest.find(' ')));
+    }
+    return number && *number >= 1 && *number <= count() ? describe(*number - 1) : "";
   }
 
   bool is_present(Connection& connection, std::size_t row) const {
@@ -108,7 +132,7 @@ Packet Script::take() {
 }
 
 std::unexpected<Error> too_large(std::size_t size) {
-  return fail(ErrorKind::kRejected,
+  return fail(ErrorKind::kUnfit,
               text("{} bytes at once are more than the target's max_allowed_packet", size),
               "Raise it on the target, and run again: SET GLOBAL max_allowed_packet = 1073741824;");
 }
@@ -129,15 +153,19 @@ Status run_packet(Connection& connection, const Packet& packet, std::string_view
       return Suspects(expected).refused("the key matches more than one row", true);
     }
     if (expected.most_warnings && outcome.warnings > *expected.most_warnings) {
-      return Suspects(expected).refused("the target warned that it would store another value",
-                                        false);
+      return Suspects(expected).unfit("the target warned that it would store another value");
     }
   }
   if (!outcomes.error) return {};
   if (outcomes.error->kind == ErrorKind::kFatal && done < packet.statements.size() &&
       packet.statements[done].layout != nullptr) {
-    return Suspects(packet.statements[done])
-        .refused(outcomes.error->message, error_number == kDuplicateKey);
+    const Expectation& failed = packet.statements[done];
+    // The server reads the decimals NaN and Infinity as the names of columns.
+    if (std::ranges::contains(kValueErrors, error_number) ||
+        (failed.doubted && error_number == kUnknownColumn)) {
+      return Suspects(failed).unfit(outcomes.error->message);
+    }
+    return Suspects(failed).refused(outcomes.error->message, error_number == kDuplicateKey);
   }
   return std::unexpected(std::move(*outcomes.error));
 }

@@ -24,7 +24,8 @@ struct Expectation {
   bool slow = false;          // It may take any time.
   sql::LayoutPtr layout;      // For a statement that writes rows.
   std::string_view verb;
-  std::string identities;  // Of its rows, from `sql::append_identity`.
+  std::string identities;              // Of its rows, from `sql::append_identity`.
+  std::optional<std::size_t> doubted;  // As in `sql::Step`.
   std::optional<std::uint64_t> rows;
   std::optional<std::uint32_t> most_warnings;
 };

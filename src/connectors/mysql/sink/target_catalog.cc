@@ -55,16 +55,19 @@ void add_column(std::span<const Cell> row, ExistingTable& table) {
   const bool required = !column.nullable && row[5] == "1" && !column.auto_increment &&
                         !column.generated && column.type != Type::kEnum;
   const bool is_json = column.type == Type::kJson;
-  table.columns.emplace_back(std::move(column), required, extra.contains("on update"), is_json);
+  table.columns.emplace_back(std::move(column), required, extra.contains("on update"), is_json,
+                             /*only_finite=*/true);
 }
 
 void add_index_part(std::span<const Cell> row, ExistingTable& table) {
   const std::string_view name = text_of(row[1]);
   auto index = std::ranges::find(table.indexes, name, &Index::name);
   if (index == table.indexes.end()) {
-    const Index::Kind kind = name == "PRIMARY" ? Index::Kind::kPrimary
-                             : row[2] == "0"   ? Index::Kind::kUnique
-                                               : Index::Kind::kPlain;
+    const Index::Kind kind = name == "PRIMARY"      ? Index::Kind::kPrimary
+                             : row[2] == "0"        ? Index::Kind::kUnique
+                             : row[6] == "FULLTEXT" ? Index::Kind::kFullText
+                             : row[6] == "SPATIAL"  ? Index::Kind::kSpatial
+                                                    : Index::Kind::kPlain;
     index = table.indexes.insert(index, {.name = std::string(name), .kind = kind});
     if (kind == Index::Kind::kUnique && row[6] == "HASH") table.has_hashed_unique = true;
   }
@@ -90,6 +93,18 @@ Status TargetCatalog::load(std::span<const TableName> names) {
   for (auto& [database, tables] : by_database) {
     if (tables.size() > kMostNamed) tables.clear();
     TRY(load_database(database, tables));
+  }
+  return {};
+}
+
+Status TargetCatalog::load_with_definitions(std::span<const TableName> names) {
+  TRY(load(names));
+  for (const TableName& name : names) {
+    const auto found = tables_.find(stored_name(name));
+    if (found == tables_.end() || found->second.engine.empty()) continue;
+    for (const TextRow& row : TRY(connection_.query("SHOW CREATE TABLE " + quote_table(name)))) {
+      found->second.definition = row[1].value_or("");
+    }
   }
   return {};
 }

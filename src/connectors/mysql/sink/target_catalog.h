@@ -14,6 +14,7 @@ struct ExistingTable : sql::TargetTable {
   std::string engine;  // Empty for a view.
   bool transactional = false;
   bool has_hashed_unique = false;  // MariaDB's, for values that are too long for a tree.
+  std::string definition;  // As SHOW CREATE TABLE gives it. Empty unless that was asked for.
 };
 
 // Some of a server's tables, looked up as that server compares names.
@@ -23,6 +24,7 @@ class TargetCatalog {
 
   // Reads these tables afresh, in three queries for each database.
   Status load(std::span<const TableName> names);
+  Status load_with_definitions(std::span<const TableName> names);
   // Null if the table was not there when last loaded.
   [[nodiscard]] const ExistingTable* loaded(const TableName& name) const;
   // Loads the table unless it is known. A database that keeps being asked about is loaded whole.

@@ -80,4 +80,10 @@ std::string digest_cells(const Table& table) {
       fields.list());
 }
 
+std::string digest_of_row(const Table& table) {
+  Fields fields;
+  for (const Column& column : table.columns) fields.add(column);
+  return text("UNHEX(LEFT(SHA2(CONCAT({}),256),{}))", fields.list(), kRowDigestSize * 2);
+}
+
 }  // namespace tailrace::mysql

@@ -17,4 +17,8 @@ inline constexpr std::string_view kDigestSetting = "group_concat_max_len = 33554
 // is worthless if it is NULL or the query gave a warning, as it does when the rows are too large.
 std::string digest_cells(const Table& table);
 
+// An expression for bytes that stand for all the fields of one row.
+inline constexpr std::size_t kRowDigestSize = 16;
+std::string digest_of_row(const Table& table);
+
 }  // namespace tailrace::mysql

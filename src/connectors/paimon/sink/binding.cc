@@ -63,11 +63,13 @@ std::unexpected<Error> Binding::misfit(const Value* row, std::size_t column) con
   } else if (!row[column].is_null() && holds_all(source, type)) {
     advice = "Copy the table afresh, with as-text=DATABASE.TABLE.COLUMN in the sink's address.";
   }
-  return fail(ErrorKind::kFatal,
-              text("cannot write the row of {} with {}: its column {} is {} in Paimon, and cannot "
+  // Alerts cut a message at its first value, so the column is named before that too.
+  return fail(ErrorKind::kUnfit,
+              text("cannot write column {} of the row of {} with {}: its column {} is {} in "
+                   "Paimon, and cannot "
                    "hold {}",
-                   table_->name.display(), sql::describe_row(*table_, row), source.name,
-                   type.spelling(), row[column].describe()),
+                   source.name, table_->name.display(), sql::describe_row(*table_, row),
+                   source.name, type.spelling(), row[column].describe()),
               std::move(advice));
 }
 

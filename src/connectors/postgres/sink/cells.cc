@@ -76,7 +76,7 @@ std::unexpected<Error> CellCodec::refusal(const Value& value, std::string_view r
     fault = "a NUL character, which PostgreSQL's text cannot";
     advice = text("Keep the column as bytes: {} bytea USING convert_to({}, 'UTF8');", retype, name);
   }
-  return fail(ErrorKind::kRejected,
+  return fail(ErrorKind::kUnfit,
               text("column {} of {} holds {}{}{}", source_->name, table_->name.display(), fault,
                    row.empty() ? "" : ", in the row with ", row),
               std::move(advice));

@@ -2,16 +2,23 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
 #include "connectors/postgres/sink/dialect.h"
 #include "connectors/postgres/sink/store.h"
+#include "model/columns.h"
 #include "sql/messages.h"
 
 namespace tailrace::postgres::sink {
 namespace {
 
 using Statements = std::vector<std::string>;
+
+struct StepPlan {
+  Statements statements;
+  Statements own_defaults = {};  // These come last, and the target may refuse each.
+};
 
 // Such as ` DEFAULT '0'`, or empty if there is no value. `held` is the target's column.
 Result<std::string> default_clause(const Table& table, const Column& column, const Column& held,
@@ -34,6 +41,12 @@ Column as_created(const Table& table, const Column& column) {
 std::string lasting_default(const Table& table, const Column& column, const Column& held,
                             ZeroDates zero_dates) {
   return default_clause(table, column, held, column.default_value.get(), zero_dates).value_or("");
+}
+
+// NULL unless the column has a default that is a known constant.
+Value constant_default(const Column& column) {
+  const Value value = column.default_value.get();
+  return value.is_absent() ? Value::null() : value;
 }
 
 // The server chooses the name, which must be unique in the whole schema.
@@ -99,7 +112,7 @@ class Alteration {
     sources_.resize(after_.columns.size());
   }
 
-  Result<Statements> plan() && {
+  Result<StepPlan> plan() && {
     std::vector<Index> missing = indexes_of(after_);
     drop_indexes(missing);
     drop_columns();
@@ -112,7 +125,7 @@ class Alteration {
       }
     }
     for (const Index& index : missing) statements_.push_back(add_index(after_, index));
-    return std::move(statements_);
+    return StepPlan{std::move(statements_), std::move(own_defaults_)};
   }
 
  private:
@@ -132,6 +145,11 @@ class Alteration {
     return old && heir != sources_.end() ? &after_.columns[heir - sources_.begin()] : nullptr;
   }
 
+  static bool is_key(const Table& table, const Index& index) {
+    return index.is_unique() &&
+           std::ranges::equal(index.parts, key_names(table), {}, &Index::Part::column);
+  }
+
   // Takes the indexes that stay out of `wanted`.
   void drop_indexes(std::vector<Index>& wanted) {
     for (const Index& index : indexes_of(before_)) {
@@ -140,9 +158,15 @@ class Alteration {
         const Column* heir = heir_of(part.column);
         part.column = heir == nullptr ? "" : heir->name;
       }
-      if (std::erase(wanted, carried) > 0) continue;
+      // A key on digests fits only the types that it was made for, and only it can hold its rows.
+      const bool is_digested = existing_.has_digested_key && is_key(before_, index);
+      if (is_digested && !is_empty_ && is_key(after_, carried)) {
+        std::erase_if(wanted, [&](const Index& other) { return is_key(after_, other); });
+        continue;
+      }
+      if (!is_digested && std::erase(wanted, carried) > 0) continue;
       const auto twin = std::ranges::find_if(existing_.indexes, [&](const Index& candidate) {
-        return candidate.kind == index.kind &&
+        return (is_digested ? candidate.is_unique() : candidate.kind == index.kind) &&
                std::ranges::equal(candidate.parts, index.parts, equal_ignoring_case,
                                   &Index::Part::column, &Index::Part::column);
       });
@@ -192,19 +216,29 @@ class Alteration {
     const bool retypes = type != type_of(before_, old) && !is_users_choice;
     const std::string fallback = lasting_default(
         after_, column, retypes ? as_created(after_, column) : *target, zero_dates_);
-    if (retypes || old.default_value != column.default_value) {
-      alter(text("ALTER COLUMN {} DROP DEFAULT", name));
-    }
+    // Without USING, a mere widening need not rewrite the table, and its default still fits.
+    const bool is_widening = (is_plain_text(*target) && is_plain_text({.native_type = type})) ||
+                             (old.type == Type::kDecimal && column.type == Type::kDecimal &&
+                              target->type == Type::kDecimal);
+    const bool has_new_default = constant_default(old) != constant_default(column);
+    const bool resets_default = has_new_default || (retypes && !is_widening);
+    const auto own_default = existing_.defaults.find(target->name);
+    const bool has_default = own_default != existing_.defaults.end();
+    if (resets_default && has_default) alter(text("ALTER COLUMN {} DROP DEFAULT", name));
     if (retypes) {
-      // Without USING, a mere widening need not rewrite the table.
-      const bool is_widening = (is_plain_text(*target) && is_plain_text({.native_type = type})) ||
-                               (old.type == Type::kDecimal && column.type == Type::kDecimal &&
-                                target->type == Type::kDecimal);
-      alter(text("ALTER COLUMN {} TYPE {}{}", name, type,
+      const auto collation = existing_.collations.find(target->name);
+      const bool keeps_collation =
+          collation != existing_.collations.end() && is_plain_text({.native_type = type});
+      alter(text("ALTER COLUMN {} TYPE {}{}{}", name, type,
+                 keeps_collation ? collation->second : "",
                  is_widening ? "" : text(" USING {}::text::{}", name, type)));
     }
-    if ((retypes || old.default_value != column.default_value) && !fallback.empty()) {
+    if (resets_default && !fallback.empty() && (has_new_default || has_default)) {
       alter(text("ALTER COLUMN {} SET{}", name, fallback));
+    }
+    if (resets_default && has_default && !has_new_default) {
+      own_defaults_.push_back(text("ALTER TABLE {} ALTER COLUMN {} SET DEFAULT {}",
+                                   quote_table(after_.name), name, own_default->second));
     }
     if (old.nullable != column.nullable) {
       alter(text("ALTER COLUMN {} {} NOT NULL", name, column.nullable ? "DROP" : "SET"));
@@ -234,18 +268,48 @@ class Alteration {
   const bool is_empty_;
   const ZeroDates zero_dates_;
   Statements statements_;
+  Statements own_defaults_;
 };
 
-Result<Statements> plan_step(Connection& connection, const TableChange& step,
-                             const ExistingTable* existing, ZeroDates zero_dates) {
+// Tables and indexes share their names, and the index t_pkey of a table t may have come first.
+Status free_name(Connection& connection, TargetCatalog& catalog, const TableName& name) {
+  const Reply holders = TRY(connection.query(
+      "SELECT t.relname, left(c.relname, 12) || '_' || c.oid FROM pg_class c JOIN pg_namespace s "
+      "ON "
+      "s.oid = c.relnamespace JOIN pg_index i ON i.indexrelid = c.oid JOIN pg_class t ON t.oid = "
+      "i.indrelid WHERE s.nspname = $1 AND c.relname = $2",
+      {name.database, name.table}));
+  for (const Reply::Row& row : holders) {
+    TRY(connection.query(
+        text("ALTER INDEX {} RENAME TO {}", quote_table(name), quote_name(row[1]))));
+    log_info(
+        text("the target's index {} is now {}, as a table needs its name", name.display(), row[1]));
+    catalog.forget({name.database, row.string(0)});
+  }
+  return {};
+}
+
+Status restore_default(Connection& connection, const TableName& table,
+                       const std::string& statement) {
+  const auto done =
+      connection.query(text("SAVEPOINT own_default; {}; RELEASE own_default", statement));
+  if (done) return {};
+  if (done.error().kind != ErrorKind::kFatal) return std::unexpected(done.error());
+  TRY(connection.query("ROLLBACK TO own_default; RELEASE own_default"));
+  sql::warn_of_lost_default(table, done.error().message);
+  return {};
+}
+
+Result<StepPlan> plan_step(Connection& connection, const TableChange& step,
+                           const ExistingTable* existing, ZeroDates zero_dates) {
   using Kind = TableChange::Kind;
   if (step.kind == Kind::kCreate && existing != nullptr) return {};
   if (step.kind == Kind::kDrop)
-    return Statements{"DROP TABLE IF EXISTS " + quote_table(step.before->name)};
+    return StepPlan{{"DROP TABLE IF EXISTS " + quote_table(step.before->name)}};
   if (step.kind != Kind::kCreate && existing == nullptr) {
     return sql::missing_table(step.before->name);
   }
-  if (step.kind == Kind::kTruncate) return Statements{truncate(step, *existing)};
+  if (step.kind == Kind::kTruncate) return StepPlan{{truncate(step, *existing)}};
   if (const auto problem = check_names(*step.after)) {
     return fail(ErrorKind::kRejected, problem->message, problem->remedy);
   }
@@ -255,8 +319,9 @@ Result<Statements> plan_step(Connection& connection, const TableChange& step,
     return Alteration(step, *existing, row.count() == 0, zero_dates).plan();
   }
   TRY(ensure_schema(connection, step.after->name.database));
-  return step.kind == Kind::kCreate ? create(*step.after, zero_dates)
-                                    : rename(step.before->name, step.after->name, *existing);
+  return StepPlan{step.kind == Kind::kCreate
+                      ? create(*step.after, zero_dates)
+                      : rename(step.before->name, step.after->name, *existing)};
 }
 
 }  // namespace
@@ -264,13 +329,19 @@ Result<Statements> plan_step(Connection& connection, const TableChange& step,
 Status apply_step(Connection& connection, TargetCatalog& catalog, const TableChange& step,
                   ZeroDates zero_dates) {
   const TableName& name = (step.before ? step.before : step.after)->name;
-  const Statements statements =
+  if (step.kind == TableChange::Kind::kCreate || step.kind == TableChange::Kind::kRename) {
+    TRY(free_name(connection, catalog, step.after->name));
+  }
+  const auto [statements, own_defaults] =
       TRY(plan_step(connection, step, TRY(catalog.find(name)), zero_dates));
   catalog.forget(name);
   if (statements.empty()) return {};
   if (step.after) catalog.forget(step.after->name);
   Result<Reply> done = connection.query(join(statements, ";"));
-  if (done) return {};
+  if (done) {
+    for (const std::string& one : own_defaults) TRY(restore_default(connection, name, one));
+    return {};
+  }
   Error& error = done.error();
   if (error.kind == ErrorKind::kFatal) {
     error.kind = ErrorKind::kRejected;

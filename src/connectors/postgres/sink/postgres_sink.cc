@@ -1,11 +1,13 @@
 #include "connectors/postgres/sink/postgres_sink.h"
 
 #include <array>
+#include <set>
 
 #include "base/fault.h"
 #include "base/text.h"
 #include "connectors/postgres/sink/ddl.h"
 #include "connectors/postgres/sink/dialect.h"
+#include "connectors/postgres/sink/long_keys.h"
 #include "connectors/postgres/sink/read_back.h"
 #include "connectors/postgres/sink/row_writer.h"
 #include "connectors/postgres/sink/survey.h"
@@ -130,10 +132,20 @@ class PostgresSink final : public sql::ServerSink<Store, Script, Packet> {
   Status add_step(const sql::Step& step) override {
     const TablePtr& table = step.layout->table;
     if (catalog_.loaded(table->name) == nullptr) TRY(describe(table));
-    return write_step(step, catalog_.loaded(table->name)->indexes, session_.zero_dates, script());
+    if (needs_digested_key(step, *catalog_.loaded(table->name))) {
+      TRY(script().flush());
+      TRY(queue().call([&] {
+        return without_timeout([&] { return digest_key(connection_, catalog_, *step.layout); });
+      }));
+      newly_digested_.insert(table->name);
+    }
+    return write_step(step, *catalog_.loaded(table->name), session_.zero_dates, script());
   }
 
-  Status add_rollback() override { return script().add("ROLLBACK"); }
+  Status add_rollback() override {
+    for (const TableName& name : newly_digested_) catalog_.forget(name);
+    return script().add("ROLLBACK");
+  }
 
   Status run_statements(const Packet& packet) override {
     return run_packet(connection_, packet, store().pipeline());
@@ -178,10 +190,14 @@ class PostgresSink final : public sql::ServerSink<Store, Script, Packet> {
                    sql::FoundRows& rows) override {
     TRY(script().flush());
     return queue().call([&]() -> Status {
+      const ExistingTable* existing = TRY(catalog_.find(layout.table->name));
+      const bool by_digest = existing != nullptr && existing->has_digested_key &&
+                             !newly_digested_.contains(layout.table->name);
       // An error would otherwise spoil the open transaction.
       if (in_transaction()) TRY(connection_.query("SAVEPOINT reading"));
-      Status read = without_timeout(
-          [&] { return read_rows(connection_, layout, query, session_.zero_dates, rows); });
+      Status read = without_timeout([&] {
+        return read_rows(connection_, layout, query, session_.zero_dates, by_digest, rows);
+      });
       if (in_transaction() && !connection_.broken()) {
         TRY(connection_.query(read ? "RELEASE reading" : "ROLLBACK TO reading; RELEASE reading"));
       }
@@ -193,6 +209,8 @@ class PostgresSink final : public sql::ServerSink<Store, Script, Packet> {
   Connection& connection_;
   const SinkTraits traits_;
   TargetCatalog catalog_;
+  // Their keys keep the old order for as long as this sink lives, as a scan may be half done.
+  std::set<TableName> newly_digested_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
+#include "connectors/postgres/sink/long_keys.h"
 #include "connectors/postgres/sink/target.h"
 
 namespace tailrace::postgres::sink {
@@ -12,25 +13,32 @@ namespace {
 // A list of several columns becomes nested ORs, and the server's stack bounds their depth.
 constexpr std::size_t kPredicatesPerQuery = 500;
 
-Status append_bound(std::string& sql, Target& target, const Table& table,
+Status append_bound(std::string& sql, Target& target, const sql::Layout& layout, bool by_digest,
                     std::span<const Value> key, std::string_view comparison) {
   if (key.empty()) return {};
+  const Table& table = *layout.table;
   std::vector<Value> row(table.columns.size());
   for (std::size_t i = 0; i < key.size(); ++i) row[table.key[i]] = key[i];
-  sql += text(" AND ({}){}", target.names(table.key), comparison);
-  return target.append_tuple(sql, row.data(), table.key);
+  std::vector<std::string> terms;
+  for (const std::size_t column : table.key) {
+    std::string value;
+    TRY(target.append_value(value, row.data(), column));
+    terms.push_back(by_digest ? digested(target.definition(column), value) : value);
+  }
+  sql += text(" AND ({}){}({})", key_terms(layout, by_digest), comparison, join(terms, ","));
+  return {};
 }
 
 }  // namespace
 
 Status read_rows(Connection& connection, const sql::Layout& layout, const sql::Query& query,
-                 ZeroDates zero_dates, sql::FoundRows& rows) {
-  const Table& table = *layout.table;
+                 ZeroDates zero_dates, bool by_digest, sql::FoundRows& rows) {
   Target target(layout, zero_dates);
   std::string ending;
-  TRY(append_bound(ending, target, table, query.after, ">"));
-  TRY(append_bound(ending, target, table, query.last, "<="));
-  if (query.limit) ending += text(" ORDER BY {} LIMIT {}", target.names(table.key), *query.limit);
+  TRY(append_bound(ending, target, layout, by_digest, query.after, ">"));
+  TRY(append_bound(ending, target, layout, by_digest, query.last, "<="));
+  if (query.limit)
+    ending += text(" ORDER BY {} LIMIT {}", key_terms(layout, by_digest), *query.limit);
 
   std::string scratch;
   const auto add_row = [&](std::string_view line) {

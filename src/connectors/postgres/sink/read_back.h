@@ -7,7 +7,8 @@
 
 namespace tailrace::postgres::sink {
 
+// With `by_digest`, keys are in the order of the index that long_keys.h describes.
 Status read_rows(Connection& connection, const sql::Layout& layout, const sql::Query& query,
-                 ZeroDates zero_dates, sql::FoundRows& rows);
+                 ZeroDates zero_dates, bool by_digest, sql::FoundRows& rows);
 
 }  // namespace tailrace::postgres::sink

@@ -9,9 +9,12 @@
 
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
+#include "connectors/postgres/sink/dialect.h"
+#include "connectors/postgres/sink/long_keys.h"
 #include "connectors/postgres/sink/target.h"
 #include "connectors/postgres/sink/target_catalog.h"
 #include "model/columns.h"
+#include "sql/keyless.h"
 #include "sql/messages.h"
 
 namespace tailrace::postgres::sink {
@@ -24,8 +27,8 @@ using Image = const Value* Row::*;
 
 // COPY costs a round trip of its own.
 constexpr std::size_t kFewestCopied = 16;
-// Below this, looking for each row of a table with no key is cheaper than one pass over it.
-constexpr std::size_t kFewestJoined = 4;
+// Each statement for many rows of a table with no key is a pass over it, so they are few and large.
+constexpr std::size_t kBytesPerPass = 8 * kPacketBytes;
 constexpr std::size_t kPredicatesPerStatement = 500;
 // A statement for a run of keys costs about as much as listing this many.
 constexpr std::size_t kRowsPerRun = 512;
@@ -55,13 +58,14 @@ std::vector<Run> find_runs(Rows rows, std::size_t column) {
 
 class StepWriter {
  public:
-  StepWriter(const Step& step, std::span<const Index> indexes, ZeroDates zero_dates, Script& script)
+  StepWriter(const Step& step, const ExistingTable& existing, ZeroDates zero_dates, Script& script)
       : step_(step),
         layout_(*step.layout),
         table_(*layout_.table),
-        indexes_(indexes),
+        existing_(existing),
         target_(layout_, zero_dates),
-        script_(script) {}
+        script_(script),
+        in_one_pass_(sql::wants_one_pass(step, [&](std::size_t i) { return is_searchable(i); })) {}
 
   Status write() {
     for (Rows rest = step_.rows; !rest.empty();) {
@@ -74,6 +78,7 @@ class StepWriter {
 
  private:
   Status write_rows(Rows rows) {
+    if (in_one_pass_) return change_equal_rows(rows);
     switch (step_.kind) {
       case Step::Kind::kInsert:
         return insert(rows, "");
@@ -93,23 +98,33 @@ class StepWriter {
 
   // How many of the first rows go into one statement.
   [[nodiscard]] std::size_t share_count(Rows rows) const {
-    if (step_.kind == Step::Kind::kPatch) return 1;
+    const bool searches = step_.kind == Step::Kind::kDelete || step_.kind == Step::Kind::kUpdate;
+    if (step_.kind == Step::Kind::kPatch || (searches && table_.key.empty() && !in_one_pass_)) {
+      return 1;
+    }
     if (step_.kind >= Step::Kind::kDeleteWhere)
       return std::min(rows.size(), kPredicatesPerStatement);
     std::size_t count = 0;
-    for (std::size_t bytes = 0; count < rows.size() && bytes < kPacketBytes; ++count) {
-      const Value* row = rows[count].after == nullptr ? rows[count].before : rows[count].after;
-      for (const Value& value : std::span(row, layout_.places.size())) {
-        bytes += 8 + (value.has_bytes() ? value.bytes().size() : 0);
-      }
+    const std::size_t budget = in_one_pass_ ? kBytesPerPass : kPacketBytes;
+    for (std::size_t bytes = 0; count < rows.size() && bytes < budget; ++count) {
+      const Row& row = rows[count];
+      bytes += size_of(row.after) + (in_one_pass_ || !row.after ? size_of(row.before) : 0);
     }
     return step_.kind == Step::Kind::kReplace ? count_compatible(rows.first(count)) : count;
+  }
+
+  [[nodiscard]] std::size_t size_of(const Value* row) const {
+    std::size_t bytes = 0;
+    for (const Value& value : std::span(row, row == nullptr ? 0 : layout_.places.size())) {
+      bytes += 8 + (value.has_bytes() ? value.bytes().size() : 0);
+    }
+    return bytes;
   }
 
   // The columns of each unique index of the target that `row` has values for.
   [[nodiscard]] std::vector<Columns> unique_sets(const Value* row) const {
     std::vector<Columns> sets;
-    for (const Index& index : indexes_) {
+    for (const Index& index : existing_.indexes) {
       Columns columns;
       for (const Index::Part& part : index.parts) {
         const auto column = table_.find_column(part.column);
@@ -150,6 +165,7 @@ class StepWriter {
              Expectation expectation) {
     expectation.layout = step_.layout;
     expectation.verb = verb;
+    expectation.doubted = step_.doubted;
     for (const Row& row : rows) {
       sql::append_identity(expectation.identities, table_, row.before ? row.before : row.after);
     }
@@ -164,25 +180,38 @@ class StepWriter {
     return add(statement, verb, rows, std::move(expectation));
   }
 
-  // For a FROM list: the table `v`, with the text of column N as `cN`, and `n` counting from 1.
-  Result<std::string> unnest(Rows rows, Image image, const Columns& columns) {
+  // For a FROM list: the table `v`, with the text of column N as `cN`, and `n` counting from 1. The
+  // new text of each of `updated` is `newN`.
+  Result<std::string> unnest(Rows rows, Image image, const Columns& columns,
+                             const Columns& updated = {}) {
     std::string sql = "unnest(";
     std::string names;
     for (const std::size_t column : columns) {
-      sql += names.empty() ? "'{" : ",'{";
+      TRY(append_array(sql, rows, image, column));
       names += text("c{},", column);
-      for (const Row& row : rows) {
-        if ((row.*image)[column].is_null()) {
-          sql += "NULL";
-        } else {
-          append_element(sql, TRY(target_.text_of(row.*image, column)));
-        }
-        sql += ',';
-      }
-      sql.back() = '}';
-      sql += "'::text[]";
     }
-    return sql + text(") WITH ORDINALITY v({}n)", names);
+    for (const std::size_t column : updated) {
+      TRY(append_array(sql, rows, &Row::after, column));
+      names += text("new{},", column);
+    }
+    sql.back() = ')';
+    return sql + text(" WITH ORDINALITY v({}n)", names);
+  }
+
+  // A comma follows it.
+  Status append_array(std::string& sql, Rows rows, Image image, std::size_t column) {
+    sql += "'{";
+    for (const Row& row : rows) {
+      if ((row.*image)[column].is_null()) {
+        sql += "NULL";
+      } else {
+        append_element(sql, TRY(target_.text_of(row.*image, column)));
+      }
+      sql += ',';
+    }
+    sql.back() = '}';
+    sql += "'::text[],";
+    return {};
   }
 
   [[nodiscard]] std::string sent(std::size_t column) const {
@@ -238,13 +267,21 @@ class StepWriter {
         (layout_.has_extra_columns || rows.size() < kFewestCopied)) {
       std::vector<std::string> assignments;
       for (const std::size_t column : layout_.inserted_columns(first)) {
+        if (is_integer_key(column)) continue;
         assignments.push_back(text("{0}=excluded.{0}", target_.name(column)));
       }
-      return insert(rows, text(" ON CONFLICT({}) DO UPDATE SET {}", target_.names(table_.key),
-                               join(assignments, ",")));
+      return insert(rows,
+                    text(" ON CONFLICT({}) DO {}", key_terms(layout_, existing_.has_digested_key),
+                         assignments.empty() ? "NOTHING" : "UPDATE SET " + join(assignments, ",")));
     }
     for (const Columns& columns : unique_sets(first)) TRY(remove_displaced(rows, columns));
     return insert(rows, "");
+  }
+
+  // Such a column is set only when it changes, as one that is GENERATED ALWAYS allows no update.
+  [[nodiscard]] bool is_integer_key(std::size_t column) const {
+    return target_.definition(column).type == Type::kInteger &&
+           std::ranges::contains(table_.key, column);
   }
 
   // Deletes the target's rows that have the values of one of `rows` in these unique columns.
@@ -283,40 +320,47 @@ class StepWriter {
   }
 
   Status remove(Rows rows) {
-    const auto is_whole_row = [&](const Row& row) { return is_whole(table_, row.before); };
-    if (!table_.key.empty() && rows.size() > 1) {
-      return add_strict(text("DELETE FROM {} t USING {} WHERE {}", target_.name(),
-                             TRY(unnest(rows, &Row::before, table_.key)), equals_sent(table_.key)),
+    if (rows.size() == 1) {
+      return add_strict(text("DELETE FROM {} WHERE {}", target_.name(), TRY(match(rows[0].before))),
                         "delete", rows);
     }
-    if (rows.size() >= kFewestJoined && std::ranges::all_of(rows, is_whole_row)) {
-      return remove_equal_rows(rows);
-    }
-    for (const Row& row : rows) {
-      TRY(add_strict(text("DELETE FROM {} WHERE {}", target_.name(), TRY(match(row.before))),
-                     "delete", {&row, 1}));
-    }
-    return {};
+    return add_strict(text("DELETE FROM {} t USING {} WHERE {}", target_.name(),
+                           TRY(unnest(rows, &Row::before, table_.key)), equals_sent(table_.key)),
+                      "delete", rows);
   }
 
-  // Pairs the Nth copy of a row in the table with its Nth copy in `rows`, comparing both as text.
-  Status remove_equal_rows(Rows rows) {
+  // Pairs the Nth copy of a row in the table with its Nth copy in `rows`, comparing both as text,
+  // and deletes or updates it.
+  Status change_equal_rows(Rows rows) {
     const Columns columns = layout_.inserted_columns(rows.front().before);
+    const bool deletes = step_.kind == Step::Kind::kDelete;
+    const Columns updated = deletes ? Columns() : updated_columns(rows);
     std::vector<std::string> wanted;
     for (const std::size_t column : columns) {
       wanted.push_back(text("v.c{}::{}", column, target_.definition(column).native_type));
     }
+    std::vector<std::string> assignments;
+    for (const std::size_t column : updated) {
+      assignments.push_back(text("{}=v.new{}::{}", target_.name(column), column,
+                                 cast_of(target_.definition(column))));
+    }
+    const std::string action =
+        deletes ? text("DELETE FROM {} t USING", target_.name())
+                : text("UPDATE {} t SET {} FROM", target_.name(), join(assignments, ","));
+    // The planner may take either side for one row, and then scan the other again for each.
     TRY(script_.add("SET LOCAL enable_hashjoin = on"));
+    TRY(script_.add("SET LOCAL enable_nestloop = off"));
     TRY(add_strict(
         text(
-            "WITH v AS (SELECT *, row_number() OVER (PARTITION BY r ORDER BY n) FROM (SELECT n, "
+            "WITH v AS (SELECT *, row_number() OVER (PARTITION BY r ORDER BY n) FROM (SELECT *, "
             "ROW({0})::text COLLATE \"C\" r FROM {1}) v), held AS (SELECT *, row_number() OVER "
             "(PARTITION BY r) FROM (SELECT tableoid o, ctid p, ROW({2})::text COLLATE \"C\" r FROM "
-            "{3}) t WHERE r IN (SELECT r FROM v)) DELETE FROM {3} t USING held JOIN v USING (r, "
-            "row_number) WHERE t.tableoid = held.o AND t.ctid = held.p",
-            join(wanted, ","), TRY(unnest(rows, &Row::before, columns)), target_.names(columns),
-            target_.name()),
-        "delete", rows));
+            "{3}) t WHERE r IN (SELECT r FROM v)) {4} held JOIN v USING (r, row_number) WHERE "
+            "t.tableoid = held.o AND t.ctid = held.p",
+            join(wanted, ","), TRY(unnest(rows, &Row::before, columns, updated)),
+            target_.names(columns), target_.name(), action),
+        deletes ? "delete" : "update", rows));
+    TRY(script_.add("SET LOCAL enable_nestloop = on"));
     return script_.add("SET LOCAL enable_hashjoin = off");
   }
 
@@ -338,12 +382,33 @@ class StepWriter {
   }
 
   // Some types have no equality, and others call values equal that print differently.
+  static bool is_matched_by_text(const Column& target) {
+    return target.type == Type::kText || target.type == Type::kJson ||
+           target.type == Type::kFloat || target.type == Type::kDouble ||
+           (target.type == Type::kDecimal && target.length == 0);
+  }
+
+  // Whether `append_exact_match` can use the type's own equality, which an index serves.
+  [[nodiscard]] bool is_searchable(std::size_t column) const {
+    const Column& target = target_.definition(column);
+    return !is_matched_by_text(target) || is_plain_text(target) || target.native_type == "uuid";
+  }
+
+  [[nodiscard]] bool is_indexed(std::size_t column) const {
+    return std::ranges::any_of(layout_.indexes, [column](const Columns& index) {
+      return std::ranges::contains(index, column);
+    });
+  }
+
   Status append_exact_match(std::string& sql, const Value* row, std::size_t column) {
     const Column& target = target_.definition(column);
     // A composite of NULLs IS NULL too, but its text is not.
-    const bool by_text = target.type == Type::kText || target.type == Type::kJson ||
-                         target.type == Type::kFloat || target.type == Type::kDouble ||
-                         (target.type == Type::kDecimal && target.length == 0);
+    const bool by_text = is_matched_by_text(target);
+    if (by_text && is_searchable(column) && is_indexed(column)) {
+      sql += row[column].is_null() ? " IS " : "=";
+      TRY(target_.append_value(sql, row, column));
+      sql += " AND " + target_.name(column);
+    }
     if (by_text) sql += "::text";
     if (row[column].is_null()) {
       sql += " IS NULL";
@@ -358,7 +423,10 @@ class StepWriter {
   [[nodiscard]] Columns updated_columns(Rows rows) const {
     Columns columns;
     for (std::size_t i = 0; i < layout_.places.size(); ++i) {
-      const auto changes = [&](const Row& row) { return sql::must_write(step_, row, i); };
+      const auto changes = [&](const Row& row) {
+        return sql::must_write(step_, row, i) &&
+               (row.after[i] != row.before[i] || !is_integer_key(i));
+      };
       if (std::ranges::any_of(rows, changes)) columns.push_back(i);
     }
     return columns;
@@ -429,16 +497,17 @@ class StepWriter {
   const Step& step_;
   const sql::Layout& layout_;
   const Table& table_;
-  const std::span<const Index> indexes_;
+  const ExistingTable& existing_;
   Target target_;
   Script& script_;
+  const bool in_one_pass_;
 };
 
 }  // namespace
 
-Status write_step(const Step& step, std::span<const Index> indexes, ZeroDates zero_dates,
+Status write_step(const Step& step, const ExistingTable& existing, ZeroDates zero_dates,
                   Script& script) {
-  return StepWriter(step, indexes, zero_dates, script).write();
+  return StepWriter(step, existing, zero_dates, script).write();
 }
 
 }  // namespace tailrace::postgres::sink

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "sql/messages.h"
+#include "sql/unfit_values.h"
 
 namespace tailrace::postgres::sink {
 namespace {
@@ -29,14 +30,30 @@ std::optional<std::size_t> find_copied_row(std::string_view context) {
       .transform([](std::size_t line) { return line - 1; });
 }
 
+std::string describe_all_rows(const Expectation& statement) {
+  const std::size_t values = Value::decode_all(statement.identities).value_or({}).size();
+  if (values == 0) return "";
+  const std::size_t last = values / sql::identity_size(*statement.layout->table) - 1;
+  return sql::describe_rows_between(describe_row(statement, 0), describe_row(statement, last));
+}
+
+// Bad data, NULL, a CHECK constraint or no partition, or a row or index entry that is too large.
+bool blames_value(std::string_view state) {
+  return state.starts_with("22") || state == "23502" || state == "23514" || state == "54000";
+}
+
 std::unexpected<Error> explain(const Expectation& statement, const ServerError& said, Error error) {
   if (error.kind != ErrorKind::kFatal || !statement.layout)
     return std::unexpected(std::move(error));
   if (const std::size_t at = said.context.find(", column "); at != std::string::npos) {
     error.message += ", in " + said.context.substr(at + 2, said.context.find(':', at) - at - 2);
   }
-  return sql::refused_row(statement.verb, *statement.layout->table,
-                          describe_row(statement, find_copied_row(said.context)), error.message,
+  const std::string row = describe_row(statement, find_copied_row(said.context));
+  if (blames_value(said.state)) {
+    return sql::unfit_value(*statement.layout, statement.doubted,
+                            row.empty() ? describe_all_rows(statement) : row, error.message);
+  }
+  return sql::refused_row(statement.verb, *statement.layout->table, row, error.message,
                           said.state == "23505");
 }
 

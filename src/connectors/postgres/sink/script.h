@@ -18,7 +18,8 @@ inline constexpr std::size_t kPacketBytes = std::size_t{1} << 20;
 struct Expectation {
   sql::LayoutPtr layout;  // Null unless it writes rows.
   std::string_view verb;
-  std::string identities;  // Of its rows, from `sql::append_identity`.
+  std::string identities;              // Of its rows, from `sql::append_identity`.
+  std::optional<std::size_t> doubted;  // As in `sql::Step`.
   // How many rows it must find. With more than one, it returns their numbers, counted from 1.
   std::optional<std::size_t> rows;
   std::string copy_data;

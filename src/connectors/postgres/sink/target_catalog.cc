@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
 #include "connectors/postgres/client/types.h"
+#include "connectors/postgres/sink/long_keys.h"
 
 namespace tailrace::postgres::sink {
 namespace {
@@ -21,7 +22,10 @@ constexpr std::string_view kTables = R"(
 constexpr std::string_view kColumns = R"(
   SELECT a.attrelid, a.attname, base.oid, base.modifier, base.name, format_type(base.oid, -1),
     a.attnotnull, a.atthasdef OR a.attidentity <> '', a.attgenerated <> '',
-    (SELECT collname FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic)
+    (SELECT collname FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic),
+    (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum),
+    (SELECT ' COLLATE ' || a.attcollation::regcollation FROM pg_type
+      WHERE oid = a.atttypid AND typcollation <> a.attcollation)
   FROM pg_attribute a {}
   WHERE a.attrelid IN ({}) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attrelid, a.attnum)";
 
@@ -29,10 +33,13 @@ constexpr std::string_view kIndexes = R"(
   SELECT i.indrelid, c.relname, i.indisprimary, i.indisunique, a.attname,
     i.indpred IS NOT NULL OR NOT i.indisvalid,
     (SELECT conname FROM pg_constraint
-      WHERE conrelid = i.indrelid AND conindid = i.indexrelid AND contype IN ('p', 'u', 'x'))
+      WHERE conrelid = i.indrelid AND conindid = i.indexrelid AND contype IN ('p', 'u', 'x')),
+    i.indkey[n] = 0
   FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
     CROSS JOIN generate_series(0, i.indnkeyatts - 1) n
-    LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[n]
+    LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND CASE
+      WHEN i.indkey[n] <> 0 THEN a.attnum = i.indkey[n]
+      ELSE i.indisunique AND pg_get_indexdef(i.indexrelid, n + 1, true) IN ({}) END
   WHERE i.indrelid IN ({}) ORDER BY i.indexrelid, n)";
 
 void add_column(const Reply::Row& row, ExistingTable& table) {
@@ -44,6 +51,8 @@ void add_column(const Reply::Row& row, ExistingTable& table) {
   column.generated = row.boolean(8);
   column.charset.clear();
   column.collation = row[9];
+  if (!row.is_null(10)) table.defaults[column.name] = row[10];
+  if (!row.is_null(11)) table.collations[column.name] = row[11];
   table.columns.emplace_back(std::move(column), row.boolean(6) && !row.boolean(7));
 }
 
@@ -55,6 +64,7 @@ void add_index_part(const Reply::Row& row, ExistingTable& table) {
     if (!row.is_null(6)) table.constraints[index.name] = row[6];
   }
   table.indexes.back().parts.emplace_back(row.string(4));
+  if (row.boolean(7) && !row.is_null(4)) table.has_digested_key = true;
 }
 
 }  // namespace
@@ -75,7 +85,8 @@ Status TargetCatalog::load(std::span<const TableName> names) {
   std::map<std::int64_t, ExistingTable*> by_oid;
   std::vector<std::string> oids;
   for (const Reply::Row& row : TRY(connection_.query(text(
-           "{}{}) w(s, t) ON w.s = s.nspname AND w.t = c.relname", kTables, join(wanted, ","))))) {
+           "{}{}) w(s, t) ON w.s = s.nspname AND w.t = c.relname WHERE c.relkind NOT IN ('i', 'I')",
+           kTables, join(wanted, ","))))) {
     ExistingTable& table = found[{row.string(1), row.string(2)}].emplace();
     table.is_durable = row.boolean(3);
     table.is_referenced = row.boolean(4);
@@ -92,7 +103,7 @@ Status TargetCatalog::load(std::span<const TableName> names) {
              text(kColumns, join_base_type("a.atttypid", "a.atttypmod"), list)))) {
       add_column(row, *by_oid[row.integer(0)]);
     }
-    for (const Reply::Row& row : TRY(connection_.query(text(kIndexes, list)))) {
+    for (const Reply::Row& row : TRY(connection_.query(text(kIndexes, kPrintedDigests, list)))) {
       add_index_part(row, *by_oid[row.integer(0)]);
     }
   }

@@ -13,8 +13,13 @@ namespace tailrace::postgres::sink {
 // An index with a condition or an expression has a part with no column.
 struct ExistingTable : sql::TargetTable {
   std::map<std::string, std::string> constraints;  // By the name of the index that each one owns.
-  bool is_durable = false;                         // Not a view, and neither unlogged nor foreign.
-  bool is_referenced = false;                      // By a foreign key.
+  // By the column's name: the expression of its default, and a COLLATE clause unless it needs none.
+  std::map<std::string, std::string> defaults;
+  std::map<std::string, std::string> collations;
+  bool has_digested_key =
+      false;                   // See long_keys.h. Its index is listed as if it were on the values.
+  bool is_durable = false;     // Not a view, and neither unlogged nor foreign.
+  bool is_referenced = false;  // By a foreign key.
   bool has_foreign_keys = false;
   bool has_triggers = false;
   bool is_writable = false;
