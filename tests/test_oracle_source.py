@@ -467,7 +467,7 @@ def test_an_outside_load_is_adopted_as_of_its_scn(shop):
         assert "no tables to read" in pipeline.command(command, expect=2).log
 
     early.unlink()
-    log = Pipeline(shop.address, "-", *options).catch_up(expect=3).log
+    log = Pipeline(shop.address + "&accept=unseen-ddl", "-", *options).catch_up(expect=3).log
     assert "began before the first log" in log
     assert "after SCN 5" in Pipeline(shop.address, "-", "--from", "scn:5").catch_up(expect=3).log
 

@@ -273,7 +273,7 @@ Status Catalog::follow_statement(const Ddl& ddl, const Commit& commit, bool is_l
   const auto found = entries_.find(name);
   if (found == entries_.end() || !found->second.is_announced) {
     if (meaning.kind == DdlKind::kCreate) {
-      return create(name, commit, meaning.has_query && !is_loaded);
+      return create(name, commit, meaning.has_query, is_loaded);
     }
     const TableName renamed{name.database, to_utf8_lossy(dictionary_->charset, meaning.new_name)};
     const auto known = entries_.find(renamed);
@@ -322,15 +322,23 @@ Status Catalog::follow_statement(const Ddl& ddl, const Commit& commit, bool is_l
   }
 }
 
-Status Catalog::create(const TableName& name, const Commit& commit, bool has_unread_rows) {
+Status Catalog::create(const TableName& name, const Commit& commit, bool has_query,
+                       bool is_loaded) {
   if (!selection_->contains(name) || !dictionary_->owners.contains(name.database)) return {};
   const auto found = std::ranges::find(dictionary_->tables, name, &Table::name);
   if (commit.scn <= dictionary_->scn && found == dictionary_->tables.end()) {
-    log_warning(text("{} is created at SCN {} and gone by the dictionary's SCN, so it is left out",
-                     name.display(), commit.scn));
-    return {};
+    const std::string message = text("{} is created at SCN {} and gone by the dictionary's SCN",
+                                     name.display(), commit.scn);
+    if (is_loaded || options_.defers_stops) {
+      log_warning(message + ", so it is left out");
+      return {};
+    }
+    return fail(ErrorKind::kFatal, message,
+                text("Leave it out with --exclude, or use the dictionary from the script that "
+                     "'tailrace dictionary --sql --scn {}' prints. Nothing is lost.",
+                     commit.scn));
   }
-  if (has_unread_rows) return hidden_rows(name, commit.scn, "it is created AS SELECT");
+  if (has_query && !is_loaded) return hidden_rows(name, commit.scn, "it is created AS SELECT");
   if (commit.scn > dictionary_->scn) return ask_for_dictionary(name, "created", commit.scn);
   TRY(require_readable(**found));
   if (options_.vouch) TRY(options_.vouch(*found, commit, {DdlKind::kCreate}));

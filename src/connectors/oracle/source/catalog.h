@@ -71,7 +71,7 @@ class Catalog final : public Layouts {
   void follow_object(const RawRow& row);
   [[nodiscard]] Status require_explained(const Commit& commit) const;
   Status follow_statement(const Ddl& ddl, const Commit& commit, bool is_loaded);
-  Status create(const TableName& name, const Commit& commit, bool has_unread_rows);
+  Status create(const TableName& name, const Commit& commit, bool has_query, bool is_loaded);
   Status redefine(const Entry& entry, const DdlMeaning& meaning, const Commit& commit);
   [[nodiscard]] std::unexpected<Error> ask_for_dictionary(const TableName& name,
                                                           std::string_view verb, Scn scn) const;

@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "base/text.h"
 #include "connectors/oracle/source/redo_stream.h"
 
 namespace tailrace::oracle {
@@ -7,6 +10,28 @@ namespace {
 bool can_merge(std::optional<DdlKind> first, const DdlMeaning& later) {
   if (!first || first == DdlKind::kCreate) return true;
   return first == DdlKind::kAddColumn && later.kind == DdlKind::kAddColumn && !later.fills_column;
+}
+
+// An open log holds every commit so far, whatever the SCN of its last write.
+Result<bool> is_open_log(const RedoSettings& settings, const LogIdentity& identity,
+                         std::uint32_t sequence) {
+  LogFolder folder = settings.folder();
+  TRY(folder.scan());
+  return std::ranges::any_of(folder.files_of(identity), [&](const LogFile& file) {
+    return file.header.sequence == sequence && !file.header.is_closed();
+  });
+}
+
+// Rows would be decoded by a definition that DDL in the logs still to come may have given them.
+std::unexpected<Error> logs_end_too_soon(Scn end, Scn dictionary, Scn needed) {
+  return fail(ErrorKind::kTransient,
+              text("the logs end at SCN {}, before the dictionary's SCN {}, so they cannot show "
+                   "that it describes the tables as they were at SCN {}",
+                   end, dictionary, needed),
+              text("Run ALTER SYSTEM ARCHIVE LOG CURRENT, or use the dictionary from the script "
+                   "that 'tailrace dictionary --sql --scn {}' prints. If no selected table was "
+                   "altered in between, add accept=unseen-ddl to the source's address.",
+                   needed));
 }
 
 }  // namespace
@@ -29,8 +54,14 @@ Status vouch_for(const RedoSettings& settings, std::span<const TablePtr> tables,
 
   while (follower.scn() <= until) {
     // Whatever is wrong with the logs, the stream will meet it too, after what comes before it.
-    const LogWrite* write = follower.next().value_or(nullptr);
-    if (write == nullptr) break;
+    const Result<const LogWrite*> next = follower.next();
+    const LogWrite* write = next.value_or(nullptr);
+    if (write == nullptr) {
+      const bool is_at_end = next && (!follower.obstacle() || follower.obstacle()->is_tail);
+      if (!is_at_end || follower.scn() >= until || settings.accepts_unseen_ddl) break;
+      if (TRY(is_open_log(settings, from.identity, follower.place().sequence))) break;
+      return logs_end_too_soon(follower.scn(), until, from.progress.scn);
+    }
     tracker.begin(*write);
     while (const auto commit = tracker.next_commit().value_or(std::nullopt)) {
       const OpenTransaction& transaction = *commit->transaction;

@@ -4,7 +4,6 @@
 #include <array>
 #include <limits>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "connectors/oracle/source/redo_stream.h"
 
@@ -59,11 +58,15 @@ class OracleSource final : public Source {
     const RedoPosition position = TRY(locate(from));
     TRY(vouch_for(settings_, tables, position, std::nullopt));
     TRY(require_partitions(tables, position));
-    if (settings_.dictionary.scn < position.unread_until) {
-      log_warning(
-          text("the dictionary is of SCN {} and the logs are read from SCN {}, so DDL in "
-               "between goes unseen; if there was any, start again with a newer one",
-               settings_.dictionary.scn, position.unread_until + 1));
+    if (settings_.dictionary.scn < position.unread_until && !settings_.accepts_unseen_ddl) {
+      return fail(ErrorKind::kConfig,
+                  text("the dictionary is of SCN {} and the logs are read from SCN {}, so DDL in "
+                       "between would go unseen",
+                       settings_.dictionary.scn, position.unread_until + 1),
+                  text("Restore the earlier logs, or use the dictionary from the script that "
+                       "'tailrace dictionary --sql --scn {}' prints. If no selected table was made "
+                       "or altered in between, add accept=unseen-ddl to the source's address.",
+                       position.unread_until));
     }
     start.position = position.clone();
     return start;
@@ -343,7 +346,7 @@ class OracleSource final : public Source {
 }  // namespace
 
 Result<std::unique_ptr<Source>> open_source(const Address& address, const SourceOptions& options) {
-  TRY(address.allow_only(std::array<std::string, 3>{"dictionary", "online", "gap-wait"}));
+  TRY(address.allow_only(std::array<std::string, 4>{"dictionary", "online", "gap-wait", "accept"}));
   const auto setting = [&](const char* name, const std::string& otherwise = "") {
     return address.query.contains(name) ? address.query.at(name) : otherwise;
   };
@@ -355,10 +358,16 @@ Result<std::unique_ptr<Source>> open_source(const Address& address, const Source
   const auto seconds =
       parse_number<std::uint16_t>(setting("gap-wait", std::to_string(kDefaultGapWaitSeconds)));
   if (!seconds) return fail(ErrorKind::kConfig, "gap-wait is not a number of seconds up to 65535");
+  const std::string accepted = setting("accept");
+  if (!accepted.empty() && accepted != "unseen-ddl") {
+    return fail(ErrorKind::kConfig, text("'{}' is not a risk that can be accepted", accepted),
+                "The only one is accept=unseen-ddl.");
+  }
   RedoSettings settings{options,
                         TRY(Dictionary::load(setting("dictionary"))),
                         {address.path},
-                        std::chrono::seconds(*seconds)};
+                        std::chrono::seconds(*seconds),
+                        !accepted.empty()};
   const std::string online = setting("online");
   for (const std::string_view folder : split(online, ',')) {
     if (!folder.empty()) settings.folders.emplace_back(folder);

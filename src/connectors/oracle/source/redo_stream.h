@@ -13,6 +13,8 @@ struct RedoSettings {
   Dictionary dictionary;
   std::vector<std::string> folders;
   Duration gap_wait{0};  // How long a log may be missing or damaged before that is a gap.
+  // The user vouches that no DDL lies between the dictionary's SCN and the logs that are read.
+  bool accepts_unseen_ddl = false;
 
   [[nodiscard]] LogFolder folder() const { return {folders, dictionary.checksums}; }
 };
@@ -23,8 +25,8 @@ std::unique_ptr<ChangeStream> open_redo_stream(const RedoSettings& settings,
                                                std::span<const TablePtr> tables,
                                                std::shared_ptr<const SchemaChange> opening);
 
-// Fails if the dictionary's `tables` are not as they were right after `from`, as far as the logs
-// that are there can tell. `cause` is the statement at that place, if they are to follow one.
+// Fails if the dictionary's `tables` are not as they were right after `from`, or if the logs end
+// too soon to tell. `cause` is the statement at that place, if they are to follow one.
 Status vouch_for(const RedoSettings& settings, std::span<const TablePtr> tables,
                  const RedoPosition& from, std::optional<DdlKind> cause);
 
