@@ -212,7 +212,7 @@ def test_a_log_that_is_filtered_or_off_is_refused(new_server, sqlite_sink):
     source.execute("CREATE TABLE t (id INT PRIMARY KEY)")
     assert_refused(source, sqlite_sink, "binlog-ignore-db", "shop.t")
     logged = Pipeline(server.create_database(), sqlite_sink)
-    assert "default database" in logged.command("check").output
+    assert "default database" in logged.command("check", expect=1).output
     server.stop()
     server.start("--skip-log-bin")
     assert_refused(source, sqlite_sink, "binary log is off", "log-bin")

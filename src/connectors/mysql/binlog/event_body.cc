@@ -108,13 +108,15 @@ constexpr std::uint8_t kStartAlter = 2;
 constexpr std::uint8_t kCommitAlter = 4;
 constexpr std::uint8_t kRollbackAlter = 8;
 
-void skip_database_names(ByteReader& reader) {
+std::vector<std::string_view> read_database_names(ByteReader& reader) {
   constexpr std::uint8_t kTooManyToList = 254;
+  std::vector<std::string_view> names;
   const std::uint8_t count = reader.u8();
   for (int i = 0; count != kTooManyToList && i < count; ++i) {
-    reader.take(reader.rest().find('\0'));
+    names.push_back(reader.take(reader.rest().find('\0')));
     reader.u8();
   }
+  return names;
 }
 
 // False if the variable is unknown, and so its size.
@@ -146,9 +148,6 @@ bool skip_variable(Variable variable, ByteReader& reader) {
       reader.take(reader.u8());
       size = reader.u8();
       break;
-    case Variable::kUpdatedDatabases:
-      skip_database_names(reader);
-      break;
     case Variable::kMariaGtidFlags:
       size = (reader.u8() & (kCommitAlter | kRollbackAlter)) != 0 ? 8 : 0;
       break;
@@ -178,6 +177,9 @@ bool read_variable(Variable variable, ByteReader& reader, LogStatement& statemen
       return true;
     case Variable::kDatabaseCollation:
       statement.database_collation = reader.u16();
+      return true;
+    case Variable::kUpdatedDatabases:
+      statement.used_databases = read_database_names(reader);
       return true;
     case Variable::kMicroseconds:
     case Variable::kMariaMicroseconds:
@@ -305,16 +307,6 @@ Control classify_control(std::string_view query) {
     }
   }
   return {};
-}
-
-std::string savepoint_name(std::string_view argument) {
-  const char quote = argument.empty() ? '\0' : argument.front();
-  if (argument.size() < 2 || (quote != '`' && quote != '"')) return to_lower(argument);
-  std::string name;
-  for (std::size_t i = 1; i + 1 < argument.size(); i += argument[i] == quote ? 2 : 1) {
-    name += argument[i];
-  }
-  return to_lower(name);
 }
 
 std::optional<std::string> parse_xid(std::string_view argument) {

@@ -75,7 +75,7 @@ struct Control {
 };
 
 Control classify_control(std::string_view query);
-// Without its quotes, and in lower case.
+// The same for all spellings that the server takes for one savepoint, whatever their quotes.
 std::string savepoint_name(std::string_view argument);
 // As `LogTransaction::xid`.
 std::optional<std::string> parse_xid(std::string_view argument);

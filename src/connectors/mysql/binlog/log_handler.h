@@ -52,6 +52,10 @@ struct LogStatement {
   bool mariadb = false;
   std::uint32_t server_version = 0;  // Of the server that wrote the file, such as 80402.
 
+  // Those of all the tables that it read or wrote, its triggers' too. Empty if they were not
+  // listed: by MariaDB, or where there are many or a foreign key may lead to others.
+  std::vector<std::string_view> used_databases;
+
   std::int64_t time = 0;          // What NOW(6) gave, in microseconds since 1970.
   std::uint16_t event_flags = 0;  // See `EventHeader`.
   std::uint16_t error_code = 0;   // Not 0 if the statement failed part of the way through.

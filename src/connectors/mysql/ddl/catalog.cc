@@ -24,6 +24,8 @@ namespace {
 constexpr unsigned kUnknownDatabase = 1049;
 constexpr unsigned kTableAccessDenied = 1142;
 constexpr unsigned kNoSuchTable = 1146;
+constexpr unsigned kMostLabels =
+    65535;  // Of an ENUM, which may also hold NULL and the error value.
 
 constexpr std::string_view kLeaveOut =
     "Leave it out with --exclude, along with any table that its foreign-key actions reach.";
@@ -141,6 +143,14 @@ bool is_spoilt(const Column& column, const std::string& bytes) {
          (charset->encoding != Charset::Encoding::kBinary || !is_utf8(bytes));
 }
 
+std::unexpected<Error> spoilt_label(const TableName& table, const Column& column) {
+  return fail(ErrorKind::kConfig,
+              text("a label of {}.{} is not text in {}, as can happen after CONVERT TO",
+                   table.display(), column.name, column.charset),
+              "Give the column sound labels on the source and run again, or leave the table "
+              "out with --exclude.");
+}
+
 // Takes the true spelling of doubtful labels from rows that hold them. It scans the table once.
 Status learn_labels(Connection& connection, const TableName& table, Column& column) {
   std::set<std::size_t> doubtful = ddl::doubtful_labels(column);
@@ -158,13 +168,7 @@ Status learn_labels(Connection& connection, const TableName& table, Column& colu
              "FROM {1} WHERE {2} LIMIT 1",
              name, quote_table(table), join(tests, " OR "))));
     if (rows.empty()) break;
-    if (is_spoilt(column, cell(rows[0], 2))) {
-      return fail(ErrorKind::kConfig,
-                  text("a label of {}.{} is not text in {}, as can happen after CONVERT TO",
-                       table.display(), column.name, column.charset),
-                  "Give the column sound labels on the source and run again, or leave the table "
-                  "out with --exclude.");
-    }
+    if (is_spoilt(column, cell(rows[0], 2))) return spoilt_label(table, column);
     const std::uint64_t number = parse_number<std::uint64_t>(cell(rows[0], 0)).value_or(0);
     const std::string value = cell(rows[0], 1);
     const std::size_t left = doubtful.size();
@@ -245,6 +249,19 @@ bool holds_doubtful_label(const Table& table, const Value* row) {
     }
   }
   return false;
+}
+
+Status require_whole_labels(Connection& connection, const Table& before, const Table& table) {
+  for (const Column& column : table.columns) {
+    const auto old = ddl::find_column(before, column.name);
+    if (column.labels.empty() || !old || before.columns[*old].charset == column.charset) continue;
+    const auto held = TRY(connection.query(
+        text("SELECT DISTINCT CAST({} AS BINARY) FROM {} LIMIT {}", quote_identifier(column.name),
+             quote_table(table.name), kMostLabels + 2)));
+    const auto is_cut = [&](const TextRow& row) { return is_spoilt(column, cell(row, 0)); };
+    if (std::ranges::any_of(held, is_cut)) return spoilt_label(table.name, column);
+  }
+  return {};
 }
 
 Result<ServerDialect> read_dialect(Connection& connection) {

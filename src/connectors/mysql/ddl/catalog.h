@@ -46,6 +46,11 @@ bool is_system_database(std::string_view database);
 bool has_doubtful_labels(const Table& table);
 bool holds_doubtful_label(const Table& table, const Value* row);
 
+// A server prints a label that ends in half a character without that half, so that it looks sound.
+// CONVERT TO can make one, so this fails with kConfig if a row holds one in a column whose
+// character set has changed since `before`. It scans the table for each such column.
+Status require_whole_labels(Connection& connection, const Table& before, const Table& table);
+
 // These need only the SELECT privilege, and leave the session's settings as they found them. They
 // never give views, temporary tables or the tables of system databases. A table that cannot be
 // described exactly, or that the account may not read in full, is a kConfig error.

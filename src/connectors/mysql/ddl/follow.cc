@@ -1,6 +1,7 @@
 #include "connectors/mysql/ddl/follow.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "connectors/mysql/ddl/columns.h"
 #include "connectors/mysql/ddl/tables.h"
@@ -93,9 +94,10 @@ bool Follower::only_renames_columns(const TablePtr& before, const TablePtr& afte
     old.name = now.name;
     return old == now;
   };
-  return before && after && !spec.rebuilds && spec.convert_to.empty() && spec.drops.empty() &&
-         spec.indexes.empty() && std::ranges::none_of(spec.columns, moves) &&
-         std::ranges::equal(before->columns, after->columns, is_renamed);
+  return !spec.rebuilds && spec.convert_to.empty() && spec.drops.empty() && spec.indexes.empty() &&
+         std::ranges::none_of(spec.columns, moves) &&
+         (before && after ? std::ranges::equal(before->columns, after->columns, is_renamed)
+                          : spec.columns.empty());
 }
 
 // When MySQL rebuilds the parent as well, InnoDB forgets the keys that refer to a renamed column,
@@ -111,6 +113,15 @@ void Follower::rename_parent_columns(const TableName& parent, const TablePtr& be
   if (renames.empty()) return;
   const bool may_forget =
       !session_.dialect.mariadb && !only_renames_columns(before, schema_.described(parent));
+  std::vector<std::string> doubted = schema_.doubted_columns(parent);
+  for (const auto& [from, to] : renames) {
+    const auto is_among = [&](std::string_view column) {
+      return std::ranges::any_of(doubted, std::bind_front(same_name, column));
+    };
+    if (from != to && (may_forget || is_among(from)) && !is_among(to)) doubted.emplace_back(to);
+  }
+  schema_.set_doubted_columns(parent, std::move(doubted));
+
   std::vector<TableChange> steps;
   for (const auto& [name, child] : schema_.entries()) {
     if (!child.described || name == parent ||
@@ -188,6 +199,7 @@ void Follower::drop(const TableName& name) {
   const std::optional<Role> role = schema_.role(name);
   if (statement_.verb == Verb::kDropTables) {
     schema_.drop(name);
+    schema_.set_doubted_columns(name, {});
     if (role != Role::kView) schema_.set_role(name, std::nullopt);
   } else if (role == (statement_.verb == Verb::kDropViews ? Role::kView : Role::kSequence)) {
     schema_.set_role(name, std::nullopt);
@@ -226,7 +238,9 @@ void Follower::drop_database() {
       schema_.set_role(name, std::nullopt);
     }
   }
-  if (!session_.context.failed) schema_.set_database(statement_.database, std::nullopt);
+  if (session_.context.failed) return;
+  schema_.set_database(statement_.database, std::nullopt);
+  schema_.forget_doubted_columns(statement_.database);
 }
 
 void Follower::define_database() {

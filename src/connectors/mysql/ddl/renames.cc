@@ -38,6 +38,13 @@ void move_roles(const Moves& moves, TrackedSchema& schema) {
   for (const auto& [name, role] : roles) schema.set_role(name, role);
 }
 
+void move_doubted_columns(const Moves& moves, TrackedSchema& schema) {
+  std::map<TableName, std::vector<std::string>> moved;
+  for (const auto& [from, to] : moves) moved[to] = schema.doubted_columns(from);
+  for (const auto& [from, to] : moves) schema.set_doubted_columns(from, {});
+  for (auto& [name, columns] : moved) schema.set_doubted_columns(name, std::move(columns));
+}
+
 void record_rename(const TableName& from, const TableName& to, const Moves& parents,
                    TrackedSchema& schema) {
   const TablePtr before = schema.described(from);
@@ -98,6 +105,7 @@ void update_children(const Moves& moves, const std::set<TableName>& done, Tracke
 void follow_renames(const Renames& renames, TrackedSchema& schema) {
   const Moves moves = net_moves(renames);
   move_roles(moves, schema);
+  move_doubted_columns(moves, schema);
 
   Moves followed;
   Moves lost;

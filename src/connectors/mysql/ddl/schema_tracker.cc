@@ -20,19 +20,28 @@ SchemaChange settle(TrackedSchema& schema) {
   return {.steps = schema.take_steps(), .state = schema.take_edits()};
 }
 
-// The catalog does not know which foreign keys are in doubt.
-TablePtr with_doubts_of(const Table& before, const Table& listed) {
+// The catalog does not know which foreign keys are in doubt. One that the last definition has, if
+// there is any, stays as it was. Another may date from before its parent's column was renamed.
+TablePtr with_doubts(const Table& listed, const TablePtr& before, const TrackedSchema& schema) {
+  const auto known = before ? std::span(before->foreign_keys) : std::span<const ForeignKey>();
   auto table = std::make_shared<Table>(listed);
   for (ForeignKey& key : table->foreign_keys) {
-    const auto old = std::ranges::find(before.foreign_keys, key.name, &ForeignKey::name);
-    key.in_doubt = old != before.foreign_keys.end() && old->in_doubt;
+    const auto old = std::ranges::find(known, key.name, &ForeignKey::name);
+    const bool is_known = old != known.end();
+    if (is_known && (old->in_doubt ||
+                     std::ranges::equal(old->parent_columns, key.parent_columns, ddl::same_name))) {
+      key.in_doubt = old->in_doubt;
+    } else if (key.parent != table->name) {
+      key.in_doubt =
+          std::ranges::find_first_of(key.parent_columns, schema.doubted_columns(key.parent),
+                                     ddl::same_name) != key.parent_columns.end();
+    }
   }
   return table;
 }
 
-TableChange reload_as(const TablePtr& before, const TablePtr& listed) {
-  if (!before) return {.kind = TableChange::Kind::kCreate, .after = listed, .reload = true};
-  const TablePtr after = with_doubts_of(*before, *listed);
+TableChange reload_as(const TablePtr& before, const TablePtr& after) {
+  if (!before) return {.kind = TableChange::Kind::kCreate, .after = after, .reload = true};
   TableChange step{
       .kind = TableChange::Kind::kAlter, .before = before, .after = after, .reload = true};
   for (const Column& column : after->columns) {
@@ -86,6 +95,11 @@ TablePtr SchemaTracker::find(std::string_view database, std::string_view table) 
   const ServerDialect& dialect = schema_->dialect();
   if (dialect.lower_case_table_names != 2) return nullptr;
   return schema_->described({ddl::fold_name(database, dialect), ddl::fold_name(table, dialect)});
+}
+
+TablePtr SchemaTracker::last_definition(const TableName& name) const {
+  const TrackedSchema::Entry* entry = schema_->entry(name);
+  return entry != nullptr ? entry->table : nullptr;
 }
 
 bool SchemaTracker::selects(const TableName& name) const {
@@ -169,8 +183,8 @@ SchemaChange SchemaTracker::describe(std::span<const TableName> names, const Cat
       schema_->drop(name);
       continue;
     }
-    const TrackedSchema::Entry* entry = schema_->entry(name);
-    schema_->record(reload_as(entry != nullptr ? entry->table : nullptr, table->second));
+    const TablePtr before = last_definition(name);
+    schema_->record(reload_as(before, with_doubts(*table->second, before, *schema_)));
     for (const ForeignKey& key : table->second->foreign_keys) {
       if (has_action(key)) pending.push_back(key.parent);
     }

@@ -42,6 +42,8 @@ class SchemaTracker {
 
   // By the names in a table map. Null if the table is untracked or undescribed. No allocation.
   [[nodiscard]] TablePtr find(std::string_view database, std::string_view table) const;
+  // Of an undescribed table too. Null if it never had one.
+  [[nodiscard]] TablePtr last_definition(const TableName& name) const;
   // Whether the selection has that name. If so, `find` is null and the name is not undescribed,
   // the table was made behind the log's back: `mark_undescribed` it.
   [[nodiscard]] bool selects(const TableName& name) const;

@@ -4,6 +4,7 @@
 //   ancestor/NAME    an unselected one's
 //   undescribed/NAME "table" or "ancestor"; a definition beside it is the last that was known
 //   role/NAME        "view", "triggered", "sequence" or "merge"
+//   doubted/NAME     a list of the columns that foreign keys may no longer act on
 //   database/NAME    its default collation, or "unknown"
 
 #include "connectors/mysql/ddl/tracked_schema.h"
@@ -65,6 +66,8 @@ Status TrackedSchema::load_entry(std::string_view kind, std::string_view subject
     entries_[name].described = false;
     entries_[name].selected = value == "table";
     undescribed_.insert(name);
+  } else if (kind == "doubted") {
+    doubted_columns_[name] = TRY(Json::parse(value)).strings();
   } else if (const auto* role = std::ranges::find(kRoles, value); role != kRoles.end()) {
     roles_[name] = static_cast<Role>(role - kRoles.begin());
   } else {
@@ -246,6 +249,28 @@ void TrackedSchema::adopt_surroundings(const TrackedSchema& other) {
   for (const auto& [name, collation] : other.databases_) set_database(name, collation);
   for (const auto& [name, old_role] : auto(roles_)) set_role(name, std::nullopt);
   for (const auto& [name, new_role] : other.roles_) set_role(name, new_role);
+}
+
+std::vector<std::string> TrackedSchema::doubted_columns(const TableName& parent) const {
+  const auto found = doubted_columns_.find(parent);
+  return found == doubted_columns_.end() ? std::vector<std::string>() : found->second;
+}
+
+void TrackedSchema::set_doubted_columns(const TableName& parent, std::vector<std::string> columns) {
+  if (columns == doubted_columns(parent)) return;
+  if (columns.empty()) {
+    edits_[entry_key("doubted", parent)] = std::nullopt;
+    doubted_columns_.erase(parent);
+  } else {
+    edits_[entry_key("doubted", parent)] = Json::of_strings(columns).dump();
+    doubted_columns_[parent] = std::move(columns);
+  }
+}
+
+void TrackedSchema::forget_doubted_columns(std::string_view database) {
+  for (const auto& [name, columns] : auto(doubted_columns_)) {
+    if (name.database == database) set_doubted_columns(name, {});
+  }
 }
 
 std::optional<Role> TrackedSchema::role(const TableName& name) const {

@@ -80,6 +80,12 @@ class TrackedSchema {
   [[nodiscard]] std::optional<Role> role(const TableName& name) const;
   void set_role(const TableName& name, std::optional<Role> role);
 
+  // The columns whose renaming may have put foreign keys that refer to them out of
+  // action. They are kept for any table, since its children may be tracked only later.
+  [[nodiscard]] std::vector<std::string> doubted_columns(const TableName& parent) const;
+  void set_doubted_columns(const TableName& parent, std::vector<std::string> columns);
+  void forget_doubted_columns(std::string_view database);
+
   std::vector<TableChange> take_steps() { return std::exchange(steps_, {}); }
   CheckpointEdits take_edits() { return std::exchange(edits_, {}); }
 
@@ -93,6 +99,7 @@ class TrackedSchema {
   std::size_t ancestors_ = 0;  // Entries that are not selected.
   std::map<std::string, std::string> databases_;
   std::map<TableName, Role> roles_;
+  std::map<TableName, std::vector<std::string>> doubted_columns_;
   std::vector<TableChange> steps_;
   CheckpointEdits edits_;
 };

@@ -169,7 +169,7 @@ SchemaChangePtr LogReader::screen_rows(std::span<const Change> rows) {
 }
 
 Result<SchemaChangePtr> LogReader::judge_statement(const LogStatement& statement) {
-  SchemaChangePtr change = TRY(tables_.judge_statement(statement));
+  SchemaChangePtr change = TRY(tables_.judge_statement(statement, last_));
   if (change) ++changes_held_;
   return change;
 }

@@ -1,5 +1,6 @@
 #include "connectors/mysql/source/mysql_source.h"
 
+#include <array>
 #include <mutex>
 
 #include "base/log.h"
@@ -21,9 +22,10 @@ struct Host {
   std::unique_ptr<Connection> connection;
 };
 
-Result<Host> reach_host(const ConnectionSettings& settings, const SourceOptions& options) {
+Result<Host> reach_host(const ConnectionSettings& settings, const SourceOptions& options,
+                        AcceptedRisks accepted) {
   auto connection = TRY(Connection::open(settings));
-  SourceServerPtr server = TRY(SourceServer::describe(*connection, settings, options));
+  SourceServerPtr server = TRY(SourceServer::describe(*connection, settings, options, accepted));
   return Host{std::move(server), std::move(connection)};
 }
 
@@ -189,7 +191,7 @@ class MysqlSource final : public Source {
     ConnectionSettings settings = settings_;
     settings.endpoints = {endpoint};
     settings.server_id.reset();
-    return reach_host(settings, options_);
+    return reach_host(settings, options_, host_.server->accepted());
   }
 
   Result<std::unique_ptr<ChangeStream>> move_to(const Endpoint& endpoint,
@@ -197,7 +199,7 @@ class MysqlSource final : public Source {
                                                 const Checkpoint& checkpoint) {
     ConnectionSettings settings = settings_;
     settings.endpoints = {endpoint};
-    Host host = TRY(reach_host(settings, options_));
+    Host host = TRY(reach_host(settings, options_, host_.server->accepted()));
     auto stream = TRY(stream_from(host, position, checkpoint));
     const std::scoped_lock lock(host_mutex_);
     host_ = std::move(host);
@@ -214,8 +216,9 @@ class MysqlSource final : public Source {
 }  // namespace
 
 Result<std::unique_ptr<Source>> open_source(const Address& address, const SourceOptions& options) {
-  ConnectionSettings settings = TRY(ConnectionSettings::from_address(address));
-  Host host = TRY(reach_host(settings, options));
+  ConnectionSettings settings =
+      TRY(ConnectionSettings::from_address(address, std::array<std::string, 1>{kAcceptSetting}));
+  Host host = TRY(reach_host(settings, options, TRY(AcceptedRisks::from_address(address))));
   return std::make_unique<MysqlSource>(std::move(host), std::move(settings), options, address.path);
 }
 

@@ -11,6 +11,9 @@ namespace {
 constexpr std::int64_t kShortRetentionSeconds = 24 * 3600;
 constexpr std::size_t kNamesShown = 10;
 constexpr unsigned kDatabaseDenied = 1044;
+constexpr const char* kFiltersHideDdl =
+    "the source's binlog-do-db or binlog-ignore-db goes by a session's default database, so a "
+    "TRUNCATE or ALTER that is run from another can be missed";
 
 std::string set_globally(const SourceServer& server, std::string_view assignment) {
   return server.facts().mariadb
@@ -94,12 +97,12 @@ void warn_of_settings(const SourceServer& server, Report& report) {
   report.findings.append_range(warn_of_log_risks(server));
 }
 
-Status warn_of_filters(Connection& connection, Report& report) {
+Status warn_of_filters(const SourceServer& server, Connection& connection, Report& report) {
+  if (!server.accepted().log_filters) return {};
   const LogStatus status = TRY(read_log_status(connection));
   if (status.included_databases.empty() && status.ignored_databases.empty()) return {};
   report.warn(
-      "the source's binlog-do-db or binlog-ignore-db goes by a session's default database, so a "
-      "TRUNCATE or ALTER that is run from another can be missed",
+      kFiltersHideDdl,
       "Restart the server without that option, or USE a table's own database before DDL on it.");
   return {};
 }
@@ -204,7 +207,10 @@ Status require_logged(const SourceServer& server, Connection& connection) {
              includes ? "binlog-do-db" : "binlog-ignore-db", table.display()),
         "Restart the server without that option, or leave the database out with --exclude.");
   }
-  return {};
+  if (server.accepted().log_filters) return {};
+  return fail(ErrorKind::kConfig, kFiltersHideDdl,
+              "Restart the server without that option. Or, if DDL is always run after USE of its "
+              "table's own database, add accept=log-filters to the source's address.");
 }
 
 Result<std::vector<Finding>> check_source(const SourceServer& server, Connection& connection,
@@ -217,7 +223,7 @@ Result<std::vector<Finding>> check_source(const SourceServer& server, Connection
     TRY(report.passes(require_dump(server, connection)));
     TRY(report.passes(require_replica_updates(server, connection)));
     warn_of_settings(server, report);
-    TRY(warn_of_filters(connection, report));
+    TRY(warn_of_filters(server, connection, report));
   }
   if (!TRY(report.passes(require_database(server, connection, database)))) return report.findings;
   const auto catalog = read_catalog(connection, server.selection());

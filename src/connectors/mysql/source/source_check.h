@@ -23,7 +23,8 @@ Status require_usable_log(const SourceServer& server, Connection& connection);
 // The database that the address names exists and may be read.
 Status require_database(const SourceServer& server, Connection& connection,
                         const std::string& database);
-// The server's filters let the selected tables' changes into the log.
+// The server's filters let the selected tables' rows into the log. Any filter can keep their DDL
+// out, so there is none unless the user accepts that.
 Status require_logged(const SourceServer& server, Connection& connection);
 
 }  // namespace tailrace::mysql

@@ -40,7 +40,7 @@ std::unexpected<Error> no_log() {
 }  // namespace
 
 Result<SourceServerPtr> SourceServer::describe(Connection& connection, ConnectionSettings settings,
-                                               SourceOptions options) {
+                                               SourceOptions options, AcceptedRisks accepted) {
   auto server = std::make_shared<SourceServer>();
   server->facts_ = connection.facts();
   server->settings_ = std::move(settings);
@@ -49,6 +49,7 @@ Result<SourceServerPtr> SourceServer::describe(Connection& connection, Connectio
     options.selection = options.selection.for_lower_case_names();
   }
   server->options_ = std::move(options);
+  server->accepted_ = accepted;
   TRY(connection.execute(kPatientSession));
   server->variables_ = TRY(read_named_values(connection, kVariables));
   server->account_ =

@@ -9,6 +9,7 @@
 #include "connectors/mysql/binlog/assembler.h"
 #include "connectors/mysql/client/connection.h"
 #include "connectors/mysql/ddl/statement.h"
+#include "connectors/mysql/source/accepted_risks.h"
 #include "connectors/mysql/source/binlog_position.h"
 #include "model/source.h"
 
@@ -20,7 +21,8 @@ class SourceServer {
   // Learns about the server at the other end of `connection`.
   static Result<std::shared_ptr<const SourceServer>> describe(Connection& connection,
                                                               ConnectionSettings settings,
-                                                              SourceOptions options);
+                                                              SourceOptions options,
+                                                              AcceptedRisks accepted);
 
   // Another connection. Fails if the address now leads to a different server.
   [[nodiscard]] Result<std::unique_ptr<Connection>> connect() const;
@@ -31,6 +33,7 @@ class SourceServer {
   [[nodiscard]] std::string display() const;
   [[nodiscard]] const ConnectionSettings& settings() const { return settings_; }
   [[nodiscard]] const Selection& selection() const { return options_.selection; }
+  [[nodiscard]] const AcceptedRisks& accepted() const { return accepted_; }
   [[nodiscard]] ServerDialect dialect() const;
   [[nodiscard]] AssemblerOptions assembler_options() const;
   // The best that the server offers.
@@ -44,6 +47,7 @@ class SourceServer {
  private:
   ConnectionSettings settings_;
   SourceOptions options_;
+  AcceptedRisks accepted_;
   ServerFacts facts_;
   std::map<std::string, std::string> variables_;
   std::string account_;

@@ -9,6 +9,7 @@
 #include "connectors/mysql/ddl/tables.h"
 #include "connectors/mysql/source/admission.h"
 #include "connectors/mysql/source/first_start.h"
+#include "connectors/mysql/source/mariadb_ddl.h"
 #include "connectors/mysql/values/sql_text.h"
 
 namespace tailrace::mysql {
@@ -53,7 +54,11 @@ Status require_no_member(TableMap map, std::span<const TablePtr> candidates) {
 }  // namespace
 
 TableFollower::TableFollower(const SourceServerPtr& server, SchemaTracker tracker)
-    : server_(server), tracker_(std::move(tracker)), line_(server), visibility_(server) {}
+    : server_(server),
+      tracker_(std::move(tracker)),
+      line_(server),
+      visibility_(server),
+      triggers_(server, line_) {}
 
 Result<SchemaChangePtr> TableFollower::reselect(const BinlogPosition& position) {
   Connection& connection = *TRY(line_.get());
@@ -69,6 +74,7 @@ Result<SchemaChange> TableFollower::jump_to(const BinlogPosition& position) {
   line_.hang_up();
   reading_.reset();
   surprises_.clear();
+  triggers_.forget();
   return tracker_.keep_confirmed(found);
 }
 
@@ -112,7 +118,8 @@ SchemaChangePtr TableFollower::distrust(const TableName& name) {
   return unless_empty(tracker_.mark_undescribed({&name, 1}));
 }
 
-Result<SchemaChangePtr> TableFollower::judge_statement(const LogStatement& statement) {
+Result<SchemaChangePtr> TableFollower::judge_statement(const LogStatement& statement,
+                                                       const LogPoint& end) {
   const StatementContext context = context_of(statement);
   const StatementKind kind = classify_statement(statement.query, context, server_->dialect());
   if (kind == StatementKind::kOther) return nullptr;
@@ -121,11 +128,8 @@ Result<SchemaChangePtr> TableFollower::judge_statement(const LogStatement& state
   }
   if (tracker_.may_write_selected(statement.query, context)) return logged_as_text(statement);
   if (kind == StatementKind::kWrite) {
-    if (!std::exchange(passed_a_write_, true)) {
-      log_warning(
-          "passing over a write to another table that was logged as a statement; if a trigger "
-          "that this account cannot see carries it on to a selected table, run `tailrace verify`");
-    }
+    if (!server_->accepted().hidden_triggers)
+      TRY(triggers_.require_harmless(statement, tracker_, end));
     return nullptr;
   }
 
@@ -142,7 +146,19 @@ Result<SchemaChangePtr> TableFollower::judge_statement(const LogStatement& state
     };
     if (!statement.standalone && std::ranges::any_of(named.tables, made_already)) return nullptr;
   }
-  return unless_empty(tracker_.apply(statement.query, context));
+  triggers_.follow(statement.query, context);
+  return unless_empty(TRY(follow_ddl(statement.query, context)));
+}
+
+Result<SchemaChange> TableFollower::follow_ddl(std::string_view sql,
+                                               const StatementContext& context) {
+  const ServerDialect dialect = server_->dialect();
+  if (!dialect.mariadb || TRY(confirm_mariadb_ddl(sql, context, dialect, tracker_, line_))) {
+    return tracker_.apply(sql, context);
+  }
+  StatementContext unconfirmed = context;
+  unconfirmed.failed = true;  // Of such a statement, too, only the names can be trusted.
+  return tracker_.apply(sql, unconfirmed);
 }
 
 void TableFollower::notice(const NamedObjects& named) {
@@ -173,6 +189,10 @@ Result<TableFollower::Reading> TableFollower::read_definitions(const BinlogPosit
   TRY(visibility_.wait(connection, position));
   Reading reading{.names = tracker_.undescribed()};
   reading.catalog = TRY(read_catalog(connection, reading.names));
+  for (const TablePtr& table : reading.catalog.tables) {
+    const TablePtr before = tracker_.last_definition(table->name);
+    if (before) TRY(require_whole_labels(connection, *before, *table));
+  }
   fault_point("source.catalog_read");
   reading.high = TRY(read_fence(connection));
   line_.hang_up();

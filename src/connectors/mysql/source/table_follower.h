@@ -9,6 +9,7 @@
 
 #include "connectors/mysql/ddl/schema_tracker.h"
 #include "connectors/mysql/source/source_server.h"
+#include "connectors/mysql/source/trigger_screen.h"
 #include "connectors/mysql/source/visibility.h"
 
 namespace tailrace::mysql {
@@ -32,7 +33,8 @@ class TableFollower {
   [[nodiscard]] bool wants_table(const TableName& name) const;
   Result<LogHandler::ResolvedTable> resolve_table(const TableMap& map);
   SchemaChangePtr screen_rows(std::span<const Change> rows);
-  Result<SchemaChangePtr> judge_statement(const LogStatement& statement);
+  // `end` is just after the statement's transaction.
+  Result<SchemaChangePtr> judge_statement(const LogStatement& statement, const LogPoint& end);
 
   [[nodiscard]] bool owes_tables() const { return tracker_.has_undescribed(); }
   // Takes the next step towards the definitions that are owed. Call it between transactions, with
@@ -57,6 +59,7 @@ class TableFollower {
   };
 
   SchemaChangePtr distrust(const TableName& name);
+  Result<SchemaChange> follow_ddl(std::string_view sql, const StatementContext& context);
   void notice(const NamedObjects& named);
   Result<Reading> read_definitions(const BinlogPosition& position);
   Status explain_surprises(const Reading& reading);
@@ -65,10 +68,10 @@ class TableFollower {
   SchemaTracker tracker_;
   Line line_;
   Visibility visibility_;
+  TriggerScreen triggers_;
   std::optional<Reading> reading_;
   std::map<TableName, Surprise> surprises_;
   std::set<TableName> blackholes_;  // Those that have been warned of.
-  bool passed_a_write_ = false;
 };
 
 }  // namespace tailrace::mysql

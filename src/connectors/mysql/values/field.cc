@@ -2,9 +2,12 @@
 
 #include <libdeflate.h>
 
+#include <array>
+#include <charconv>
 #include <memory>
 
 #include "base/characters.h"
+#include "base/text.h"
 #include "connectors/mysql/values/binary_json.h"
 #include "connectors/mysql/values/scalars.h"
 
@@ -43,6 +46,18 @@ Value read_signed(const Field&, ByteReader& reader, Arena&) {
 
 Value read_float(const Field&, ByteReader& reader, Arena&) {
   return Value::of_float(std::bit_cast<float>(reader.u32()));
+}
+
+// The CSV engine stores a FLOAT as the server prints it, though the log has all of its digits.
+Value read_printed_float(const Field&, ByteReader& reader, Arena&) {
+  constexpr int kPrintedDigits = 6;
+  const auto logged = std::bit_cast<float>(reader.u32());
+  std::array<char, 16> digits{};
+  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), logged,
+                                  std::chars_format::general, kPrintedDigits)
+                        .ptr;
+  const auto stored = parse_number<double>({digits.data(), end});
+  return stored ? Value::of_float(static_cast<float>(*stored)) : refuse(reader);
 }
 
 Value read_double(const Field&, ByteReader& reader, Arena&) {
@@ -350,7 +365,7 @@ const Charset* stored_charset(const Column& column) {
 
 }  // namespace
 
-Field Field::compile(const MappedColumn& mapped, const Column& column) {
+Field Field::compile(const MappedColumn& mapped, const Column& column, std::string_view engine) {
   Field field{.read = choose_reader(mapped.type, column),
               .size = stored_size(mapped),
               .length = mapped.length,
@@ -362,6 +377,10 @@ Field Field::compile(const MappedColumn& mapped, const Column& column) {
       field.charset == nullptr || field.charset->encoding == Charset::Encoding::kUtf8;
   if (field.read == read_string && keeps_ascii && field.size == 1) field.read = read_utf8<1>;
   if (field.read == read_string && keeps_ascii && field.size == 2) field.read = read_utf8<2>;
+  // FLOAT(M,D) is printed with all of its declared digits.
+  if (field.read == read_float && engine == "csv" && !column.native_type.contains('(')) {
+    field.read = read_printed_float;
+  }
   return field;
 }
 

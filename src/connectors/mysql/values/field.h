@@ -25,8 +25,8 @@ struct Field {
   std::span<const std::string> labels;
   bool is_json = false;  // A partial update has a flag for this column.
 
-  // `column` matches `mapped`, and outlives the field.
-  static Field compile(const MappedColumn& mapped, const Column& column);
+  // `column` matches `mapped`, and outlives the field. `engine` is its table's, if that is known.
+  static Field compile(const MappedColumn& mapped, const Column& column, std::string_view engine);
 };
 
 // The value of a printed JSON document, copied into `arena`.

@@ -201,7 +201,8 @@ Result<RowDecoder> RowDecoder::compile(const TableMap& map, TablePtr table) {
                        table->name.display(), column.charset),
                   "Leave the table out with --exclude, or convert the column to utf8mb4.");
     }
-    plan->fields.push_back(Field::compile(map.columns[i], column));
+    plan->fields.push_back(
+        Field::compile(map.columns[i], column, attribute(*table, kEngineAttribute)));
   }
   plan->table = std::move(table);
   plan->mariadb = map.mariadb;
