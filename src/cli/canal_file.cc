@@ -151,6 +151,9 @@ class Translator {
     if (!id.empty() && id != "0") source.query["server-id"] = id;
     const std::string mode = take(instance("master.sslMode"));
     if (!mode.empty()) source.query["ssl-mode"] = mode;
+    // Canal passes over a key that is not its own, so the file can still go back to it.
+    const std::string accepted = take("tailrace.accept");
+    if (!accepted.empty()) source.query["accept"] = accepted;
   }
 
   void read_start() {
@@ -172,6 +175,7 @@ class Translator {
     }
   }
 
+  // Canal takes all of these names in any letter case.
   void read_filters() {
     const std::string kept = instance("filter.regex");
     for (std::string& regex : canal::filter_regexes(take(kept))) {
@@ -181,7 +185,7 @@ class Translator {
     const std::string regexes = take(dropped);
     for (const std::string_view regex : split(regexes, ',')) {
       if (const auto glob = as_glob(trim(regex))) {
-        add("exclude", *glob, dropped);
+        add("exclude", "(?i)" + *glob, dropped);
       } else if (!trim(regex).empty()) {
         refuse(dropped, "each item must be database\\.table, with no pattern but . and .* and .+");
       }
@@ -195,7 +199,7 @@ class Translator {
         continue;
       }
       for (const std::string_view column : split(sides[1], '/')) {
-        add("drop-column", text("{}.{}", sides[0], trim(column)), fields);
+        add("drop-column", text("(?i){}.{}", trim(sides[0]), trim(column)), fields);
       }
     }
   }

@@ -1,5 +1,6 @@
 #include "cli/takeover.h"
 
+#include <array>
 #include <thread>
 
 #include "base/file.h"
@@ -9,6 +10,9 @@
 #include "cli/reports.h"
 #include "cli/wiring.h"
 #include "connectors/canal/table_filter.h"
+#include "connectors/mysql/client/connection.h"
+#include "connectors/mysql/ddl/catalog.h"
+#include "connectors/mysql/source/accepted_risks.h"
 #include "connectors/mysql/source/rough_point.h"
 #include "pipeline/memory_plan.h"
 #include "pipeline/recovery.h"
@@ -77,21 +81,51 @@ Status write_debezium(const PositionSettings& positions, const ForeignPosition& 
   return replace_file(path, format_debezium_offsets(offsets));
 }
 
+// The source's tables that the regular expressions match and the pipeline would not send, other
+// than those that it excludes by name.
+Result<std::vector<TableName>> find_unselected(const Configuration& configuration,
+                                               Selection::Rules rules) {
+  const auto connection = TRY(mysql::Connection::open(TRY(mysql::ConnectionSettings::from_address(
+      configuration.source, std::array<std::string, 1>{mysql::kAcceptSetting}))));
+  Selection filter = TRY(Selection::compile(std::move(rules)));
+  Selection selection = configuration.options.selection;
+  if (connection->facts().lower_case_table_names != 0) {
+    filter = filter.for_lower_case_names();
+    selection = selection.for_lower_case_names();
+  }
+  std::vector<TableName> tables = TRY(mysql::list_tables(*connection, filter));
+  std::erase_if(tables, [&](const TableName& name) { return selection.contains(name); });
+  return tables;
+}
+
 // In Canal a client's filter takes the place of the destination's, and so may have added tables.
-void warn_of_own_filter(const CanalClient& client, const Selection& selection) {
-  const Json rules = Json::parse(selection.serialize()).value_or(Json());
+Status require_filter_selected(const CanalClient& client, const Configuration& configuration) {
+  const Json rules = Json::parse(configuration.options.selection.serialize()).value_or(Json());
   const auto is_selected = [regexes = rules["regexes"].strings()](const std::string& regex) {
     return std::ranges::contains(regexes, regex);
   };
-  if (std::ranges::all_of(canal::filter_regexes(client.filter), is_selected) ||
+  const std::vector<std::string> wanted = canal::filter_regexes(client.filter);
+  if (std::ranges::all_of(wanted, is_selected) ||
       is_selected(canal::filter_regexes(R"(.*\..*)").front())) {
-    return;
+    return {};
   }
-  log_warning(
-      text("client {} subscribed to Canal with the filter {}, and will get only those of its "
-           "tables that "
-           "the pipeline selects; add any others to canal.instance.filter.regex or --tables-regex",
-           client.id, client.filter));
+  const std::string subscription =
+      text("client {} subscribed to Canal with the filter {}", client.id, client.filter);
+  const std::vector<TableName> missed = TRY(within(
+      subscription,
+      find_unselected(configuration, {.regexes = wanted, .exclude = rules["exclude"].strings()})));
+  if (missed.empty()) {
+    log_warning(subscription +
+                "; the pipeline selects every table that it matches now, and will send a new one "
+                "only if it selects that too");
+    return {};
+  }
+  return fail(
+      ErrorKind::kConfig,
+      text("{}, which takes {}{}; the pipeline does not", subscription, missed.front().display(),
+           missed.size() == 1 ? "" : text(" and {} more", missed.size() - 1)),
+      "Add the client's filter to canal.instance.filter.regex or --tables-regex. To go on without "
+      "those tables, name them in canal.instance.filter.black.regex or --exclude.");
 }
 
 // Saves a first checkpoint at `position`, and subscribes Canal's clients so that none misses rows.
@@ -101,9 +135,7 @@ Status start_at(Configuration configuration, const ForeignPosition& position,
   for (const CanalClient& client : clients) ids.push_back(client.id);
   if (configuration.sink.scheme == "canal" && !ids.empty()) {
     configuration.sink.query.emplace("clients", join(ids, ","));
-    for (const CanalClient& client : clients) {
-      warn_of_own_filter(client, configuration.options.selection);
-    }
+    for (const CanalClient& client : clients) TRY(require_filter_selected(client, configuration));
   }
   const mysql::RoughPoint point{
       {position.file, position.offset}, position.event_was_handled, position.server_id};
@@ -174,9 +206,7 @@ Result<std::string> import_position(const Configuration& configuration,
   }
   TRY(start_at(configuration, *position, clients, stop));
   if (position->inside_transaction) {
-    log_warning(
-        "the offset lies inside a transaction, which will be delivered again; a table with no key "
-        "gets those rows twice, until 'tailrace verify --repair'");
+    log_info("the offset lies inside a transaction, which will be read again from its start");
   }
   const SavedPipeline saved =
       TRY(read_saved_pipeline(configuration.options, TRY(connect(configuration))));

@@ -20,13 +20,21 @@ std::size_t find_separator(std::string_view pattern) {
   return kNone;
 }
 
+// A pattern that starts with this takes ASCII letters in either case.
+constexpr std::string_view kAnyCase = "(?i)";
+
 }  // namespace
 
 bool table_glob_matches(std::string_view pattern, const TableName& name) {
+  const bool any_case = pattern.starts_with(kAnyCase);
+  if (any_case) pattern.remove_prefix(kAnyCase.size());
+  const auto matches = [any_case](std::string_view glob, std::string_view part) {
+    return any_case ? glob_matches(to_lower(glob), to_lower(part)) : glob_matches(glob, part);
+  };
   const std::size_t dot = find_separator(pattern);
-  if (dot == kNone) return glob_matches(pattern, name.table);
-  return glob_matches(pattern.substr(0, dot), name.database) &&
-         glob_matches(pattern.substr(dot + 1), name.table);
+  if (dot == kNone) return matches(pattern, name.table);
+  return matches(pattern.substr(0, dot), name.database) &&
+         matches(pattern.substr(dot + 1), name.table);
 }
 
 Result<Selection> Selection::compile(Rules rules) {
@@ -76,7 +84,9 @@ bool Selection::may_contain_database(std::string_view database) const {
   if (rules_.tables.empty()) return at_home;
   return std::ranges::any_of(rules_.tables, [&](std::string_view pattern) {
     const std::size_t dot = find_separator(pattern);
-    return dot == kNone ? at_home : glob_matches(pattern.substr(0, dot), database);
+    return dot == kNone
+               ? at_home
+               : table_glob_matches(pattern.substr(0, dot), {.table = std::string(database)});
   });
 }
 
