@@ -7,8 +7,9 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "monitor/alert_format.h"
 #include "monitor/errand.h"
-#include "monitor/http.h"
+#include "monitor/http_client.h"
 
 namespace tailrace::monitor {
 namespace {
@@ -56,7 +57,8 @@ class AlertSender::Courier {
       goes_on = errand.pause(delay);
       const Status sent = send_all();
       if (!sent && delay == kIdlePause) {
-        log_warning(text("cannot post to --alert-url: {}", sent.error().message));
+        log_warning(text("cannot post to --alert-url: {}{}{}", sent.error().message,
+                         sent.error().advice.empty() ? "" : ". ", sent.error().advice));
       }
       delay = sent ? kIdlePause : std::clamp(delay * 2, kFirstDelay, kLongestDelay);
     }
@@ -70,7 +72,7 @@ class AlertSender::Courier {
     while (!queue_.empty()) {
       const Letter letter = queue_.front();
       lock.unlock();
-      TRY(post_json(url_, letter.body));
+      TRY(require_acceptance(TRY(post_json(url_, letter.body)), url_));
       note_sent(letter.alert);
       lock.lock();
       queue_.pop_front();
@@ -103,6 +105,7 @@ AlertSender::AlertSender(const MonitorOptions& options, std::string pipeline,
     : pipeline_(std::move(pipeline)),
       source_(options.source),
       sink_(options.sink),
+      format_(options.alert_format.value_or(usual_format(*options.alert_url))),
       left_firing_(read_firing(state_file(state_directory))),
       courier_(std::make_shared<Courier>(*options.alert_url, state_file(state_directory),
                                          left_firing_)) {
@@ -120,11 +123,11 @@ void AlertSender::send(const Alert& alert) {
   body.set("source", source_).set("sink", sink_).set("process", process_name());
   body.set("time", format_instant(wall_micros())).set("message", alert.message);
   body.set("command", alert.command.empty() ? Json() : Json(alert.command));
-  // Chat services show this member as the message.
+  // The formats of chat services have only this member.
   body.set("text",
            text("Tailrace {} ({} to {}), {} {}: {}{}{}", pipeline_, source_, sink_, alert.name,
                 state, alert.message, alert.command.empty() ? "" : ". Next: ", alert.command));
-  courier_->add({alert, body.dump()});
+  courier_->add({alert, render_alert(body, format_)});
 }
 
 }  // namespace tailrace::monitor

@@ -32,6 +32,7 @@ class AlertSender {
   std::string pipeline_;
   std::string source_;
   std::string sink_;
+  AlertFormat format_;
   std::set<std::string> left_firing_;
   std::shared_ptr<Courier> courier_;
 };

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/wakeup.h"
 #include "monitor/alert_sender.h"
-#include "monitor/http.h"
+#include "monitor/http_server.h"
 #include "monitor/metrics.h"
 #include "monitor/page_data.h"
 

@@ -28,9 +28,12 @@ struct AlertUrl {
   static Result<AlertUrl> parse(std::string_view input);
 };
 
+enum class AlertFormat { kJson, kSlack, kFeishu, kDingtalk, kWecom, kAlertmanager };
+
 struct MonitorOptions {
   std::optional<ListenAddress> listen;
   std::optional<AlertUrl> alert_url;
+  std::optional<AlertFormat> alert_format;  // If not given, it follows from the URL.
   std::optional<Duration> alert_lag;
 
   // For people, with no secret in them.

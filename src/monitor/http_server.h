@@ -7,7 +7,6 @@
 
 #include "monitor/monitor_options.h"
 
-// The only user of the HTTP library, whose header is slow to compile.
 namespace tailrace::monitor {
 
 struct Reply {
@@ -16,10 +15,11 @@ struct Reply {
   int status = 200;
 };
 
-// By path. They are called on several threads at once.
+// By path. They are called on the server's one thread, so none may wait for anything slow.
 using Routes = std::map<std::string, std::function<Reply()>>;
 
-// Answers GET and HEAD until it is destroyed, and refuses every other method.
+// Answers GET and HEAD until it is destroyed, and refuses every other method. It never waits for
+// one client, so slow ones cannot keep it from answering another.
 class HttpServer {
  public:
   static Result<std::unique_ptr<HttpServer>> start(const ListenAddress& address, Routes routes);
@@ -28,8 +28,5 @@ class HttpServer {
   // The one that the system chose, if 0 was asked for.
   [[nodiscard]] virtual int port() const = 0;
 };
-
-// Fails unless the answer is a success, within a few seconds. The error does not quote the URL.
-Status post_json(const AlertUrl& url, const std::string& body);
 
 }  // namespace tailrace::monitor
