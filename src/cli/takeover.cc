@@ -17,6 +17,7 @@
 #include "pipeline/memory_plan.h"
 #include "pipeline/recovery.h"
 #include "pipeline/runner.h"
+#include "pipeline/stored_rules.h"
 #include "position/debezium_offsets.h"
 
 namespace tailrace::cli {
@@ -146,6 +147,8 @@ Status start_at(Configuration configuration, const ForeignPosition& position,
   options.from = {.kind = StartPoint::Kind::kPosition,
                   .position = position.gtids.empty() ? point.serialize() : position.gtids};
   options.from_given = false;
+  // Only the tables of this start are adopted, and not those that a later command meets.
+  options.fixed_rules = rules_to_json(TRY(all_rules(options))).dump();
   options.existing = ExistingPolicy::kAdopt;
   options.only_start = true;
   CommandDesk desk(options.identity);
@@ -209,14 +212,14 @@ Result<std::string> import_position(const Configuration& configuration,
     log_info("the offset lies inside a transaction, which will be read again from its start");
   }
   const SavedPipeline saved =
-      TRY(read_saved_pipeline(configuration.options, TRY(connect(configuration))));
+      TRY(read_saved_position(configuration.options, TRY(connect(configuration))));
   return report(configuration, "Imported", saved.position.shown);
 }
 
 Result<std::string> export_position(const Configuration& configuration) {
   TRY(check_request(configuration));
   const SavedPipeline saved =
-      TRY(read_saved_pipeline(configuration.options, TRY(connect(configuration))));
+      TRY(read_saved_position(configuration.options, TRY(connect(configuration))));
   if (saved.status.owner) {
     return fail(ErrorKind::kConfig, text("{} is running the pipeline", *saved.status.owner),
                 "Stop it first, so that the position stands still.");

@@ -6,8 +6,10 @@
 #include "base/text.h"
 #include "pipeline/entries.h"
 #include "pipeline/memory_plan.h"
+#include "pipeline/neighbours.h"
 #include "pipeline/recovery.h"
 #include "pipeline/shape/shaper.h"
+#include "pipeline/stored_rules.h"
 
 namespace tailrace {
 namespace {
@@ -47,7 +49,7 @@ class Doctor {
   Doctor(PipelineOptions options, const Connectors& connectors)
       : options_(std::move(options)), connectors_(connectors) {}
 
-  DoctorReport run() && {
+  Result<DoctorReport> run() && {
     note(within("sink", open_sink()), Cause::kGrants);
     note(within("source", open_source()), Cause::kGrants);
     if (source_ && stored_) {
@@ -59,6 +61,14 @@ class Doctor {
       note(note_all(check_pipeline(options_, connectors_).transform(findings)), Cause::kSettings);
     }
     note_incident();
+    if (unusable_rules_) {
+      // What has been found may be all that is wrong, but "nothing" cannot be said.
+      if (report_.is_sound()) return std::unexpected(std::move(*unusable_rules_));
+      report_.warnings.push_back(
+          {Finding::Severity::kWarning,
+           "the target's tables were not examined: " + unusable_rules_->message,
+           unusable_rules_->advice});
+    }
     return std::move(report_);
   }
 
@@ -71,6 +81,13 @@ class Doctor {
     const auto stored = TRY(read_position(checkpoint_));
     if (stored) {
       options_.selection = TRY(read_selection(checkpoint_));
+      if (auto options = with_stored_rules(options_, checkpoint_)) {
+        options_ = std::move(*options);
+      } else if (options.error().kind == ErrorKind::kConfig) {
+        unusable_rules_ = std::move(options.error());
+      } else {
+        return std::unexpected(std::move(options.error()));
+      }
       incident_ = TRY(read_incident(checkpoint_));
       report_.position = stored->shown;
     }
@@ -114,6 +131,7 @@ class Doctor {
 
   // By the definitions at the position, which the source's own may be ahead of.
   Status check_targets() {
+    if (unusable_rules_) return {};
     const auto shaper = TRY(Shaper::create(options_.shape, sink_->traits(), source_.get()));
     TRY(shaper->restore(tables_, checkpoint_));
     std::map<TableName, TablePtr> by_name;
@@ -123,6 +141,11 @@ class Doctor {
     std::vector<TablePtr> targets;
     targets.reserve(by_name.size());
     for (const auto& [name, target] : by_name) targets.push_back(target);
+    const TableRoutes routes = routes_of(*shaper, tables_);
+    for (Error& conflict :
+         TRY(find_conflicts(options_, *source_, *sink_, checkpoint_, {}, routes))) {
+      add({Cause::kSettings, std::move(conflict.message), std::move(conflict.advice)});
+    }
     TRY(note_all(sink_->check(targets)));
     const std::vector<TargetState> states = TRY(sink_->inspect(targets));
     for (std::size_t i = 0; i < targets.size(); ++i) {
@@ -201,6 +224,7 @@ class Doctor {
   Checkpoint checkpoint_;
   std::optional<StoredPosition> stored_;
   std::optional<StatusReport::Incident> incident_;
+  std::optional<Error> unusable_rules_;
   std::vector<TablePtr> tables_;
   DoctorReport report_;
 };

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "connectors/mysql/directory/directory.h"
 #include "connectors/mysql/sink/intent.h"
 #include "connectors/mysql/sink/keyless_writer.h"
 #include "connectors/mysql/sink/labels.h"
@@ -11,6 +12,7 @@
 #include "connectors/mysql/sink/survey.h"
 #include "connectors/mysql/values/digest.h"
 #include "sql/messages.h"
+#include "sql/queued_target.h"
 #include "sql/server_sink.h"
 
 namespace tailrace::mysql {
@@ -112,6 +114,7 @@ class MysqlSink final : public sql::ServerSink<Store, Script, Packet> {
   }
 
   [[nodiscard]] const SinkTraits& traits() const override { return traits_; }
+  SharedTarget* shared_target() override { return &directory_; }
 
   Result<SinkStatus> status() override {
     SinkStatus status = TRY(queue().call([&] { return store().status(); }));
@@ -239,6 +242,8 @@ class MysqlSink final : public sql::ServerSink<Store, Script, Packet> {
   const SinkTraits traits_;
   const Dialect dialect_;
   TargetCatalog catalog_;
+  sql::QueuedTarget<TargetDirectory> directory_{queue(), connection_, store().database(),
+                                                store().pipeline()};
 };
 
 }  // namespace

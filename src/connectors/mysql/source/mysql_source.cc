@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "connectors/mysql/ddl/schema_tracker.h"
+#include "connectors/mysql/directory/directory.h"
 #include "connectors/mysql/source/admission.h"
 #include "connectors/mysql/source/binlog_stream.h"
 #include "connectors/mysql/source/fenced_reader.h"
@@ -38,6 +39,7 @@ class MysqlSource final : public Source {
         database_(std::move(database)) {}
 
   [[nodiscard]] std::string server() const override { return host_.server->name(); }
+  PipelineDirectory* pipelines() override { return &directory_; }
 
   Result<std::vector<Finding>> check() override {
     return check_source(*host_.server, *host_.connection, database_);
@@ -208,6 +210,7 @@ class MysqlSource final : public Source {
 
   std::mutex host_mutex_;  // For changing `host_`, and for reading it from other threads.
   Host host_;
+  Directory directory_{host_.connection};
   ConnectionSettings settings_;
   SourceOptions options_;
   std::string database_;

@@ -5,6 +5,7 @@
 
 #include "base/fault.h"
 #include "base/text.h"
+#include "connectors/postgres/directory/directory.h"
 #include "connectors/postgres/sink/ddl.h"
 #include "connectors/postgres/sink/dialect.h"
 #include "connectors/postgres/sink/long_keys.h"
@@ -12,6 +13,7 @@
 #include "connectors/postgres/sink/row_writer.h"
 #include "connectors/postgres/sink/survey.h"
 #include "sql/messages.h"
+#include "sql/queued_target.h"
 #include "sql/server_sink.h"
 
 namespace tailrace::postgres {
@@ -86,6 +88,7 @@ class PostgresSink final : public sql::ServerSink<Store, Script, Packet> {
   }
 
   [[nodiscard]] const SinkTraits& traits() const override { return traits_; }
+  SharedTarget* shared_target() override { return &directory_; }
 
   Result<SinkStatus> status() override {
     return queue().call([&] { return store().status(); });
@@ -209,6 +212,8 @@ class PostgresSink final : public sql::ServerSink<Store, Script, Packet> {
   Connection& connection_;
   const SinkTraits traits_;
   TargetCatalog catalog_;
+  sql::QueuedTarget<TargetDirectory> directory_{queue(), connection_, store().schema(),
+                                                store().pipeline()};
   // Their keys keep the old order for as long as this sink lives, as a scan may be half done.
   std::set<TableName> newly_digested_;
 };
