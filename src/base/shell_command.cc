@@ -47,7 +47,7 @@ std::string complete_commands(std::string_view advice, const PipelineWords& word
     } else if (closing == 0 || (closing != kNone && rest.starts_with(" --"))) {
       // The pipeline's words may hold single quotes of their own.
       result[result.size() - kProgram.size() - 1] = '`';
-      result += text("{} {}{}`", *name, pipeline, rest.substr(0, closing));
+      result += text("{}{} {}`", *name, rest.substr(0, closing), pipeline);
       advice = rest.substr(closing + 1);
     }
   }

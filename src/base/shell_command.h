@@ -17,7 +17,8 @@ struct PipelineWords {
 };
 
 // Advice names a command as `tailrace verify --repair` or 'tailrace recover', or with the word
-// PIPELINE, since its author cannot know the pipeline. This puts the pipeline's words in.
+// PIPELINE, since its author cannot know the pipeline. This puts the pipeline's words in, after
+// the options of a quoted command so that what it does is read first. Apply it only once.
 std::string complete_commands(std::string_view advice, const PipelineWords& words);
 
 // From now on the log's warnings are completed too. For a process with one pipeline.

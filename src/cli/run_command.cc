@@ -50,6 +50,8 @@ Status replicate(Configuration configuration, const std::atomic<bool>& stop) {
 }
 
 Status run_one(const Configuration& configuration, const std::atomic<bool>& stop) {
+  // The advice of a group has the words of the partition that stopped.
+  if (is_whole_group(configuration)) return replicate(configuration, stop);
   return replicate(configuration, stop).transform_error([&](Error error) {
     return completed(std::move(error), configuration.watching.words);
   });
