@@ -192,3 +192,15 @@ def test_the_source_is_asked_once_for_each_value_and_not_about_ascii(source, sql
     Pipeline(source, sqlite_sink, "--filter", "t=s = 'paid'").catch_up()
     assert sqlite_sink.value("SELECT COUNT(*) FROM t") == 450
     assert selects() - before < 200
+
+
+def test_mariadbs_uuids_and_addresses_compare_by_value(server_of, sqlite_sink):
+    source = server_of("mariadb").create_database()
+    uuid = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+    source.execute(
+        "CREATE TABLE t (id INT PRIMARY KEY, u UUID, a INET6);"
+        f"INSERT INTO t VALUES (1, '{uuid}', NULL), (2, NULL, '::10'), (3, UUID(), '::2')"
+    )
+    where = f"u = '{uuid.upper()}' OR a > '0::9'"
+    Pipeline(source, sqlite_sink, "--filter", f"t={where}").catch_up()
+    assert ids(sqlite_sink, "t") == ids(source, "t", where) == [1, 2]

@@ -135,3 +135,33 @@ def test_a_postgres_pipeline_of_the_release_is_mended(postgres_server, sqlite_si
         pipeline.catch_up()
         assert select(sqlite_sink, "folded, twice") == [(None, 2), (None, 4)]
         assert sqlite_sink.execute("SELECT id FROM t ORDER BY id") == [(1,), (2,)]
+
+
+def test_messages_stop_showing_the_values(source, tmp_path):
+    source.execute(USERS)
+    pipeline = Pipeline(source, f"jsonl:{tmp_path}", *MASK)
+    pipeline.catch_up(*SHOW)
+    source.execute(SECOND_USER)
+    pipeline.catch_up()
+    written = "".join(file.read_text() for file in tmp_path.rglob("*.jsonl"))
+    assert '"twice":4' in written
+    assert "secret@b" not in written
+
+
+def test_a_merged_target_loses_the_values_of_every_shard(source, sqlite_sink):
+    source.execute(f"{USERS}; CREATE TABLE u2 LIKE u; {SECOND_USER.replace('INTO u', 'INTO u2')}")
+    pipeline = Pipeline(source, sqlite_sink, "--route", "u*=u", "--mask", "u*.email=null")
+    pipeline.catch_up("--rename-column", "u*.folded=folded")
+    pipeline.catch_up()
+    assert select(sqlite_sink, "folded, twice") == [(None, 2), (None, 4)]
+
+
+def test_a_target_with_kept_rows_is_not_emptied_to_hide_the_values(source, sqlite_sink):
+    source.execute(USERS)
+    pipeline = Pipeline(source, sqlite_sink, *MASK, "--on-ddl", "additive")
+    pipeline.catch_up(*SHOW)
+    source.execute("TRUNCATE u")
+    pipeline.catch_up(*SHOW)
+    source.execute(SECOND_USER)
+    assert "shows folded, which is generated from a hidden" in pipeline.catch_up(expect=2).log
+    assert select(sqlite_sink, "id") == [(1,)]
