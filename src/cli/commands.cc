@@ -90,7 +90,8 @@ Result<ExitStatus> execute_on_pipeline(Configuration configuration, const Pipeli
     options.spill_directory = configuration.state_directory;
   }
   if ((line.command & kJobs) != 0) {
-    if (configuration.dry_run) return print(TRY(preview_job(configuration, connectors)));
+    if (configuration.dry_run && line.command == kRecover)
+      return print(TRY(preview_job(configuration, connectors)));
     const JobOutput output = TRY(run_job(configuration, connectors, catch_stop_signals()));
     const ExitStatus status = output.found_problem ? kFoundProblem : kDone;
     if (configuration.sink.scheme != "-") return print(output.text, status);

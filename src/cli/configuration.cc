@@ -112,6 +112,29 @@ Status complete_watching(const PipelineSpec& spec, monitor::MonitorOptions& watc
   return {};
 }
 
+// Options that the command's own repairs take, rather than those of the backlog that it applies.
+Status complete_repair(Command command, Settings& settings) {
+  tailrace::Command& job = settings.job;
+  if ((command & kJobs) == 0) return {};
+  job.delete_kept = std::exchange(settings.pipeline.delete_kept, false);
+  job.accept_empty_source = settings.pipeline.accept_empty_source;
+  if (command == kBackfill && job.delete_kept && !job.where.empty()) {
+    return fail(ErrorKind::kConfig,
+                "a backfill with --where deletes no row, so it takes no --delete-kept");
+  }
+  if (command != kVerify) return {};
+  if (!job.repair && (settings.dry_run || job.delete_kept)) {
+    return fail(ErrorKind::kConfig,
+                text("{} goes with --repair", settings.dry_run ? "--dry-run" : "--delete-kept"));
+  }
+  if (job.accept_kept && (settings.dry_run || job.delete_kept)) {
+    return fail(ErrorKind::kConfig, "--accept-kept cannot go with --dry-run or --delete-kept");
+  }
+  job.dry_run = settings.dry_run;
+  job.repair = job.repair && !job.dry_run;
+  return {};
+}
+
 Status complete_job(Command command, tailrace::Command& job) {
   using Kind = tailrace::Command::Kind;
   job.kind = command == kSetPosition ? Kind::kMove
@@ -170,6 +193,7 @@ Result<Configuration> configure(const CommandLine& line) {
   }
   options.state_directory = settings.state_directory;
   TRY(complete_watching(spec, settings.watching));
+  TRY(complete_repair(line.command, settings));
   TRY(complete_job(line.command, settings.job));
   return Configuration{std::move(spec.source),
                        std::move(spec.sink),

@@ -20,7 +20,7 @@ Result<DifferenceLog> DifferenceLog::open(const std::string& directory) {
 void DifferenceLog::add(const Json& event) {
   Json difference;
   for (const char* name : {"table", "kind", "key", "columns"}) difference.set(name, event[name]);
-  OfTable& table = tables_[event["table"].string()];
+  OfTable& table = tables_[{event["table"].string(), !event["overwritten"].boolean()}];
   if (spill_ && spill_status_) table.unspilled += difference.dump() + '\n';
   if (table.first_few.size() < kKeptPerTable) table.first_few.push_back(std::move(difference));
   if (!spill_ || table.unspilled.size() < kSpillBytes) return;
@@ -31,11 +31,10 @@ void DifferenceLog::add(const Json& event) {
 }
 
 void DifferenceLog::forget(const Json& table) {
-  if (table.is_null()) {
-    tables_.clear();
-  } else {
-    tables_.erase(table.string());
-  }
+  std::erase_if(tables_, [&](const auto& entry) {
+    const Group& group = entry.first;
+    return group.is_found_again && (table.is_null() || group.table == table.string());
+  });
 }
 
 Json DifferenceLog::first_few() const {

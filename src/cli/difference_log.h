@@ -18,7 +18,7 @@ class DifferenceLog {
   static Result<DifferenceLog> open(const std::string& directory);
 
   void add(const Json& event);
-  // Drops those of one table, or with null, of all.
+  // Drops those of one table, or with null, of all, but for the rows that are overwritten already.
   void forget(const Json& table);
 
   // An array, in the order of the tables' names.
@@ -31,6 +31,12 @@ class DifferenceLog {
     std::uint64_t offset = 0;
     std::size_t size = 0;
   };
+  struct Group {
+    std::string table;
+    bool is_found_again = true;  // By a comparison that starts anew.
+
+    auto operator<=>(const Group&) const = default;
+  };
   struct OfTable {
     std::vector<Json> first_few;
     std::vector<Extent> spilled;
@@ -41,7 +47,7 @@ class DifferenceLog {
   std::optional<File> spill_;
   std::uint64_t spilled_bytes_ = 0;
   Status spill_status_;
-  std::map<std::string, OfTable> tables_;
+  std::map<Group, OfTable> tables_;
 };
 
 }  // namespace tailrace::cli

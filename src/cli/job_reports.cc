@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/reports.h"
+#include "reconcile/kept_rows.h"
 
 namespace tailrace::cli {
 namespace {
@@ -15,6 +16,7 @@ std::int64_t count_differences(const Json& counts) {
 // Such as "120 rows, 1 missing, 0 extra, 2 differing".
 std::string describe_counts(const Json& counts) {
   std::string line = counted(counts["rows"].integer(), "row");
+  if (counts["kept"].integer() > 0) line += text(", {} kept", counts["kept"].integer());
   if (count_differences(counts) == 0) return line;
   for (const char* kind : {"missing", "extra", "differing"}) {
     line += text(", {} {}", counts[kind].integer(), kind);
@@ -67,7 +69,20 @@ std::string describe_table(const Json& table, const Json& differences) {
                     sum["sink"].string());
   }
   for (const std::string& note : table["notes"].strings()) details += text("  note: {}\n", note);
-  return details.empty() ? "" : text("{}: {}\n{}", name, describe_counts(table), details);
+  if (details.empty() && table["kept"].integer() == 0) return "";
+  return text("{}: {}\n{}", name, describe_counts(table), details);
+}
+
+// For the report of a backfill or a recovery.
+std::string describe_kept_rows(const Json& report) {
+  std::string lines;
+  if (report["kept"].integer() > 0) {
+    lines = text("Kept: {} that the source lacks.\n", counted(report["kept"].integer(), "row"));
+  }
+  for (const std::string& table : report["kept_in_doubt"].strings()) {
+    lines += text("In {}, {}.\n", table, kKeptRowsInDoubt);
+  }
+  return lines;
 }
 
 }  // namespace
@@ -87,7 +102,18 @@ std::string describe_verify(const Json& report, const tailrace::Command& job,
   output += text("{}{}{}: {}, {}.\n", verdict, job.where.empty() ? "" : " within --where",
                  job.share < 1 ? " in the sample" : "",
                  counted(report["tables"].items().size(), "table"), describe_counts(report));
-  if (!equal && differed && !job.repair) output += "To mend the sink, add --repair.\n";
+  if (job.dry_run) {
+    if (differed)
+      output += "A repair would write the missing and differing rows, and delete the extra ones.\n";
+    if (report["backlog"].boolean()) {
+      output +=
+          "The pipeline has a backlog, which a repair applies first. The rows that it changes in "
+          "these tables are counted too; its DDL is not shown.\n";
+    }
+    output += "Nothing was changed.\n";
+  } else if (!equal && differed && !job.repair) {
+    output += "To mend the sink, add --repair.\n";
+  }
   if (differed && !report_directory.empty()) {
     output += text("Every difference is in {}/differences.jsonl.\n", report_directory);
   }
@@ -96,7 +122,8 @@ std::string describe_verify(const Json& report, const tailrace::Command& job,
 
 std::string describe_backfill(const Json& report) {
   return text("Backfilled: {}, {}.\n", counted(report["tables"].items().size(), "table"),
-              counted(report["rows"].integer(), "row"));
+              counted(report["rows"].integer(), "row")) +
+         printable(describe_kept_rows(report));
 }
 
 std::string describe_recovery(const Json& report) {
@@ -111,7 +138,7 @@ std::string describe_recovery(const Json& report) {
   } else {
     output += "No gap, and nothing left to repair.\n";
   }
-  return printable(output);
+  return printable(output + describe_kept_rows(report));
 }
 
 std::string describe_preview(const Json& report) {
@@ -131,6 +158,12 @@ std::string describe_preview(const Json& report) {
   };
   list("copied", "Copied afresh, as DDL has changed them");
   list("whole", "Repaired in full, as --where does not fit them");
+  list("dropped", "Would be dropped, as the source no longer has them");
+  list("emptied", "Would be emptied, as the source has no rows in them");
+  if (const Json& refusal = report["refusal"]; !refusal.is_null()) {
+    output += text("But recover would refuse: {}. {}\n", refusal["message"].string(),
+                   refusal["advice"].string());
+  }
   return printable(output + "Nothing was changed.\n");
 }
 

@@ -170,6 +170,9 @@ constexpr auto kOptions = std::to_array<Option>({
     {"repair", kSwitch, "", kVerify, "Verifying", "Mend the rows that differ, and compare again",
      [](Text v, Settings& s) {
     return assign(s.job.repair, parse_switch(v)); }},
+    {"accept-kept", kSwitch, "", kVerify, "Verifying", "Take the kept rows that are in doubt as wanted",
+     [](Text v, Settings& s) {
+    return assign(s.job.accept_kept, parse_switch(v)); }},
     {"sum", kList, "COLUMN", kVerify, "Verifying", "Total a numeric column at both ends",
      [](Text v, Settings& s) {
     return add_names(s.job.sums, v); }},
@@ -181,7 +184,8 @@ constexpr auto kOptions = std::to_array<Option>({
 
     {"to", kSingle, "PLACE", kSetPosition, "Recovering",
      "latest, earliest, a GTID set, FILE:OFFSET or a time with zone", set_destination},
-    {"dry-run", kSwitch, "", kRecover, "Recovering", "Say what would be lost and done; change nothing",
+    {"dry-run", kSwitch, "", kRecover | kVerify, "Recovering",
+     "Say what would be lost, written or deleted; change nothing",
      [](Text v, Settings& s) {
     return assign(s.dry_run, parse_switch(v)); }},
     {"strategy", kSingle, "STRATEGY", kRecover | kSetPosition, "Recovering",
@@ -277,6 +281,14 @@ constexpr auto kOptions = std::to_array<Option>({
      [](Text v, Settings& s) {
     return assign_policy(s.pipeline.repair_conflicts, v, {"stop", "repair"});
      }},
+    {"delete-kept", kSwitch, "", kPipeline, "Policy",
+     "Let a repair delete the rows that --existing merge or --on-ddl has kept",
+     [](Text v, Settings& s) {
+    return assign(s.pipeline.delete_kept, parse_switch(v)); }},
+    {"accept-empty-source", kSwitch, "", kPipeline, "Policy",
+     "Pass a gap even if that drops or empties most of the target's tables",
+     [](Text v, Settings& s) {
+    return assign(s.pipeline.accept_empty_source, parse_switch(v)); }},
     {"on-fatal", kSingle, "POLICY", kPipeline, "Policy",
      "After a stop: exit (default), or hold to stay up and answer commands",
      [](Text v, Settings& s) {

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "pipeline/command_desk.h"
 #include "pipeline/control_socket.h"
+#include "pipeline/pipeline_reader.h"
 #include "pipeline/recovery.h"
 #include "pipeline/runner.h"
 
@@ -44,6 +45,10 @@ Json Command::to_json() const {
       .set("share", share)
       .set("sums", Json::of_strings(sums))
       .set("repair", repair)
+      .set("dry_run", dry_run)
+      .set("accept_kept", accept_kept)
+      .set("delete_kept", delete_kept)
+      .set("accept_empty_source", accept_empty_source)
       .set("full", full)
       .set("accept_loss", accept_loss)
       .set("to", Json()
@@ -64,6 +69,10 @@ Result<Command> Command::from_json(const Json& json) {
                  .share = std::clamp(json["share"].number(), 1e-12, 1.0),
                  .sums = json["sums"].strings(),
                  .repair = json["repair"].boolean(),
+                 .dry_run = json["dry_run"].boolean(),
+                 .accept_kept = json["accept_kept"].boolean(),
+                 .delete_kept = json["delete_kept"].boolean(),
+                 .accept_empty_source = json["accept_empty_source"].boolean(),
                  .full = json["full"].boolean(),
                  .accept_loss = json["accept_loss"].string(),
                  .to = {static_cast<StartPoint::Kind>(json["to"]["kind"].integer()),
@@ -73,7 +82,17 @@ Result<Command> Command::from_json(const Json& json) {
 Result<Json> run_command(const Command& command, const PipelineOptions& options,
                          const Connectors& connectors, const CommandListener& listener,
                          const std::atomic<bool>& stop) {
-  if (auto owner = ControlLink::connect(options.state_directory)) {
+  auto owner = ControlLink::connect(options.state_directory);
+  if (command.dry_run) {
+    const SavedPipeline saved =
+        TRY(read_saved_pipeline(options, connectors, /*only_compares=*/true));
+    // An owner that is holding would first try its backlog again.
+    if (!owner || saved.status.checkpoint.contains(kIncidentEntry)) {
+      owner.reset();
+      return TRY(PipelineReader::open(saved, connectors, stop))->preview_repair(command, listener);
+    }
+  }
+  if (owner) {
     Json request = command.to_json().set("pipeline", options.identity);
     request.set("rules", rules_to_json(TRY(given_rules(options))));
     return ask_owner(*owner, request, listener, stop);

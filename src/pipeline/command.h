@@ -22,9 +22,14 @@ struct Command {
   std::vector<std::string> sums;  // For verify: columns to total at both ends.
   bool repair = false;            // For verify.
 
-  bool full = false;        // For recover and move: empty the targets and copy them again.
-  std::string accept_loss;  // For recover and move: why nothing is to be repaired.
-  StartPoint to;            // For move, which is `position set`.
+  bool dry_run = false;      // For verify: it shows what a repair would do, and makes none.
+  bool accept_kept = false;  // For verify: kept rows that are in doubt are all wanted.
+  bool delete_kept = false;  // Its repairs also delete the rows that were kept on purpose.
+
+  bool accept_empty_source = false;  // For recover and move.
+  bool full = false;                 // For recover and move: empty the targets and copy them again.
+  std::string accept_loss;           // For recover and move: why nothing is to be repaired.
+  StartPoint to;                     // For move, which is `position set`.
 
   [[nodiscard]] Json to_json() const;
   static Result<Command> from_json(const Json& json);
@@ -33,6 +38,7 @@ struct Command {
 // Gets, as they happen:
 //   {"event":"progress","done":0.25,"rows":1000}
 //   {"event":"difference","table":…,"kind":"missing|extra|differing","key":{…},"columns":[…]}
+// A difference has "overwritten":true if the backlog has put it right, and no restart undoes those.
 // A verify that must start again after a reconnect first sends {"event":"restart"}, and one that
 // must start a table again after DDL, {"event":"restart","table":…}.
 using CommandListener = std::function<void(const Json& event)>;

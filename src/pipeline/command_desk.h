@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <memory>
 #include <optional>
 
 #include "pipeline/command.h"
@@ -8,6 +9,8 @@
 #include "pipeline/stored_rules.h"
 
 namespace tailrace {
+
+struct AuditFindings;
 
 // A command that waits for the owner, or is being done. It outlasts a session that fails.
 class Job {
@@ -28,6 +31,7 @@ class Job {
   bool started = false;           // By some session.
   bool is_in_checkpoint = false;  // A backfill, which a later session need only wait for.
   Json gaps = Json::array();      // Those that a recovery has crossed so far.
+  std::shared_ptr<AuditFindings> conflicts;  // Of a repair, once it has met one.
 
  private:
   friend class CommandDesk;

@@ -97,7 +97,7 @@ std::string serialize_verify(const Json& report, bool full, const Checkpoint& ch
   const std::int64_t now = wall_micros();
   Json entry;
   entry.set("time", now).set("full", full);
-  for (const char* name : {"equal", "rows", "missing", "extra", "differing", "repaired"}) {
+  for (const char* name : {"equal", "rows", "missing", "extra", "differing", "repaired", "kept"}) {
     entry.set(name, report[name]);
   }
   return entry

@@ -42,6 +42,8 @@ struct Recovery {
   std::string where;
   bool full = false;
   std::string accept_loss;
+  bool delete_kept = false;
+  bool accept_empty_source = false;
   std::set<TableName> whole;  // Tables that `where` does not apply to.
   bool replays = false;       // There is no gap, but changes that the sink has will come again.
 };

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "model/columns.h"
+#include "pipeline/row_keeper.h"
 
 namespace tailrace {
 namespace {
@@ -35,6 +36,55 @@ void log_scheduled_verify(const Json& event) {
 }
 
 }  // namespace
+
+Result<std::vector<TableName>> choose_tables(const Command& command, const Source& source,
+                                             Reconciler& reconciler) {
+  if (!source.has_reader()) {
+    return fail(ErrorKind::kConfig, "this source has no tables to read, only a log");
+  }
+  const std::vector<std::string>& only = command.only;
+  std::vector<std::string> unmatched = only;
+  std::vector<TableName> tables;
+  for (const TrackedTable* table : reconciler.tables()) {
+    const auto matches = [&](const std::string& glob) {
+      return table_glob_matches(glob, table->work().name);
+    };
+    std::erase_if(unmatched, matches);
+    if (only.empty() || std::ranges::any_of(only, matches)) tables.push_back(table->work().name);
+  }
+  if (unmatched.empty()) return tables;
+  return fail(ErrorKind::kConfig,
+              text("--only '{}' matches no table of the pipeline", unmatched.front()),
+              "`tailrace status` lists them, by their names at the source.");
+}
+
+Status check_verify(const Command& command, std::span<const TableName> tables,
+                    const SinkTraits& sink, Reconciler& reconciler, const TargetView& view) {
+  if (!sink.holds_tables) {
+    return fail(ErrorKind::kConfig, "this sink holds messages, which cannot be read back as tables",
+                "`tailrace backfill` sends the rows again.");
+  }
+  for (const std::string& sum : command.sums) {
+    const bool exists = std::ranges::any_of(tables, [&](const TableName& name) {
+      const TablePtr target = view.target_of(*reconciler.find(name)->table());
+      const auto column = target ? target->find_column(sum) : std::nullopt;
+      return column && is_number(target->columns[*column]);
+    });
+    if (exists) continue;
+    return fail(ErrorKind::kConfig, text("--sum '{}' is no numeric column of these tables", sum),
+                "Give the column's name alone, as the target has it.");
+  }
+  return {};
+}
+
+VerifyOptions verify_options(const Command& command, const PipelineOptions& options) {
+  return {.where = command.where,
+          .share = command.share,
+          .sums = command.sums,
+          .repair = command.repair,
+          .allow_table_lock = options.allow_table_lock,
+          .delete_kept = command.delete_kept};
+}
 
 JobRunner::JobRunner(const PipelineOptions& options, CommandDesk& desk, Source& source,
                      const SinkTraits& sink, Reconciler& reconciler, TargetView& view,
@@ -88,49 +138,41 @@ void JobRunner::schedule_verify() {
 Result<JobRunner::Refusal> JobRunner::begin() {
   // A recovery's own work is done when the stream stops at a gap; here it only waits for repairs.
   if (job_->command().kind == Kind::kRecover) return std::nullopt;
-  if (!source_.has_reader()) {
-    return Error{ErrorKind::kConfig, "this source has no tables to read, only a log"};
-  }
-  if (Refusal refusal = choose_tables()) return refusal;
+  auto tables = choose_tables(job_->command(), source_, reconciler_);
+  if (!tables) return std::move(tables.error());
+  tables_ = std::move(*tables);
   return job_->command().kind == Kind::kVerify ? begin_verify() : begin_backfill();
 }
 
-JobRunner::Refusal JobRunner::choose_tables() {
-  const std::vector<std::string>& only = job_->command().only;
-  std::vector<std::string> unmatched = only;
-  for (const TrackedTable* table : reconciler_.tables()) {
-    const auto matches = [&](const std::string& glob) {
-      return table_glob_matches(glob, table->work().name);
+AuditFindings* JobRunner::conflicts(bool at_conflict) {
+  if (job_ == nullptr || begun_ || !job_->command().repair || !sink_.holds_tables) return nullptr;
+  if (at_conflict && !job_->conflicts) {
+    job_->conflicts = std::make_shared<AuditFindings>();
+    job_->conflicts->listener = [job = job_](Json event) {
+      job->report(event.set("overwritten", true));
     };
-    std::erase_if(unmatched, matches);
-    if (only.empty() || std::ranges::any_of(only, matches)) tables_.push_back(table->work().name);
   }
-  if (unmatched.empty()) return std::nullopt;
-  return Error{ErrorKind::kConfig,
-               text("--only '{}' matches no table of the pipeline", unmatched.front()),
-               "`tailrace status` lists them, by their names at the source."};
+  return job_->conflicts.get();
 }
 
 JobRunner::Refusal JobRunner::begin_verify() {
   const Command& command = job_->command();
-  if (!sink_.holds_tables) {
-    return Error{ErrorKind::kConfig,
-                 "this sink holds messages, which cannot be read back as tables",
-                 "`tailrace backfill` sends the rows again."};
+  if (Status fits = check_verify(command, tables_, sink_, reconciler_, view_); !fits) {
+    return std::move(fits.error());
   }
-  for (const std::string& sum : command.sums) {
-    const bool exists = std::ranges::any_of(tables_, [&](const TableName& name) {
-      const TablePtr target = view_.target_of(*reconciler_.find(name)->table());
-      const auto column = target ? target->find_column(sum) : std::nullopt;
-      return column && is_number(target->columns[*column]);
-    });
-    if (exists) continue;
-    return Error{ErrorKind::kConfig, text("--sum '{}' is no numeric column of these tables", sum),
-                 "Give the column's name alone, as the target has it."};
+  for (const TableName& name : tables_) {
+    TrackedTable& table = *reconciler_.find(name);
+    if (!command.accept_kept || !table.work().kept.in_doubt()) continue;
+    table.edit([](TableWork& work) { work.kept.dismiss_doubt(); });
+    if (!table.table()->key.empty()) table.request_sweep();
   }
-  verification_.emplace(VerifyOptions{command.where, command.share, command.sums, command.repair,
-                                      options_.allow_table_lock},
-                        tables_, reconciler_, view_,
+  VerifyOptions options = verify_options(command, options_);
+  if (job_->conflicts) options.overwritten = job_->conflicts->tables;
+  // A table that has drifted in one row may have in others, whatever --only says.
+  for (const auto& [name, rows] : options.overwritten) {
+    if (!std::ranges::contains(tables_, name)) tables_.push_back(name);
+  }
+  verification_.emplace(std::move(options), tables_, reconciler_, view_,
                         [job = job_](const Json& event) { job->report(event); });
   reconciler_.set_client(&*verification_);
   return std::nullopt;
@@ -153,9 +195,17 @@ Result<JobRunner::Refusal> JobRunner::begin_backfill() {
       if (probe.refusal) return unfit_condition(name, *probe.refusal);
     }
   }
+  const bool delete_kept = job_->command().delete_kept;
+  for (const TableName& name : tables_) {
+    const TrackedTable& table = *reconciler_.find(name);
+    if (!delete_kept && table.work().kept.any() && table.table()->key.empty()) {
+      return cannot_spare_kept_rows(ErrorKind::kConfig, name);
+    }
+  }
   for (const TableName& name : tables_) {
     TrackedTable& table = *reconciler_.find(name);
     reconciler_.void_reads(table);
+    if (delete_kept) release_kept_rows(table);
     table.read_again(where);
   }
   TRY(committer_.commit());
@@ -174,7 +224,9 @@ std::optional<Result<Json>> JobRunner::outcome(bool settled) {
     for (Json gap : job_->gaps.items()) {
       gaps.push(gap["state"].string() == "repairing" ? gap.set("state", "repaired") : gap);
     }
-    return Json().set("gaps", std::move(gaps)).set("rows", rows);
+    std::vector<TableName> all;
+    for (const TrackedTable* table : reconciler_.tables()) all.push_back(table->work().name);
+    return with_kept_rows(Json().set("gaps", std::move(gaps)).set("rows", rows), all);
   }
   Json names = Json::array();
   for (const TableName& name : tables_) {
@@ -183,7 +235,21 @@ std::optional<Result<Json>> JobRunner::outcome(bool settled) {
       return std::nullopt;
     names.push(name.display());
   }
-  return Json().set("tables", std::move(names)).set("rows", rows);
+  return with_kept_rows(Json().set("tables", std::move(names)).set("rows", rows), tables_);
+}
+
+// A report says nothing of kept rows where there are none.
+Json JobRunner::with_kept_rows(Json report, std::span<const TableName> tables) {
+  std::uint64_t count = 0;
+  Json in_doubt = Json::array();
+  for (const TableName& name : tables) {
+    const TrackedTable* table = reconciler_.find(name);
+    if (table == nullptr) continue;
+    count += table->work().kept.count();
+    if (table->work().kept.in_doubt()) in_doubt.push(name.display());
+  }
+  if (count == 0 && in_doubt.items().empty()) return report;
+  return report.set("kept", count).set("kept_in_doubt", std::move(in_doubt));
 }
 
 void JobRunner::report_progress() {
@@ -197,7 +263,7 @@ void JobRunner::report_progress() {
 }
 
 Status JobRunner::finish(const Result<Json>& outcome) {
-  if (verification_ && outcome) {
+  if (verification_ && outcome && !job_->command().dry_run) {
     const bool full = is_full_verify(job_->command());
     committer_.edit({{kVerifyEntry, serialize_verify(*outcome, full, committer_.checkpoint())}});
     if (full) last_full_verify_ = wall_micros();

@@ -4,11 +4,20 @@
 #include <optional>
 #include <vector>
 
+#include "pipeline/backlog_audit.h"
 #include "pipeline/command_desk.h"
 #include "pipeline/committer.h"
 #include "pipeline/readback/verification.h"
 
 namespace tailrace {
+
+// The tables that a verify or a backfill is about. These two fail if the command does not fit.
+Result<std::vector<TableName>> choose_tables(const Command& command, const Source& source,
+                                             Reconciler& reconciler);
+Status check_verify(const Command& command, std::span<const TableName> tables,
+                    const SinkTraits& sink, Reconciler& reconciler, const TargetView& view);
+
+VerifyOptions verify_options(const Command& command, const PipelineOptions& options);
 
 // Does the desk's jobs, one at a time, beside the stream of one session.
 class JobRunner {
@@ -23,6 +32,9 @@ class JobRunner {
   Status poll(bool settled);
 
   [[nodiscard]] bool idle() { return desk_.current() == nullptr; }
+  // Where to count the rows that the backlog overwrites, while a `verify --repair` that has met a
+  // conflict waits for it. Otherwise null. `at_conflict` says that the next transaction has one.
+  AuditFindings* conflicts(bool at_conflict);
   // Whether it would get further if polled again at once.
   [[nodiscard]] bool has_local_work() const {
     return verification_ && verification_->has_local_work() && reconciler_.has_free_slot() &&
@@ -35,10 +47,10 @@ class JobRunner {
 
   void schedule_verify();
   Result<Refusal> begin();
-  Refusal choose_tables();
   Refusal begin_verify();
   Result<Refusal> begin_backfill();
   std::optional<Result<Json>> outcome(bool settled);
+  Json with_kept_rows(Json report, std::span<const TableName> tables);
   void report_progress();
   Status finish(const Result<Json>& outcome);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/pipeline.h"
+#include "reconcile/reconciler.h"
 
 namespace tailrace {
 
@@ -25,6 +26,14 @@ inline std::size_t stream_queue_bytes(const PipelineOptions& options) {
 
 inline std::size_t chunk_bytes(const PipelineOptions& options) {
   return options.memory / 16 / std::max<std::size_t>(options.copy_workers, 4);
+}
+
+inline ReconcilerOptions reconciler_options(const PipelineOptions& options) {
+  return {.workers = options.copy_workers,
+          .chunk_bytes = chunk_bytes(options),
+          .limit = ReadLimit(options.max_read_rows, options.max_read_bytes),
+          .allow_table_lock = options.allow_table_lock,
+          .delete_kept = options.delete_kept};
 }
 
 }  // namespace tailrace

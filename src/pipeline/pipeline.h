@@ -55,9 +55,11 @@ struct PipelineOptions {
   std::size_t copy_workers = 4;
   bool allow_table_lock = false;
 
-  bool recover_gaps = false;      // --on-gap recover
-  bool repair_conflicts = false;  // --on-conflict repair
-  bool hold_on_fatal = false;     // --on-fatal hold
+  bool recover_gaps = false;         // --on-gap recover
+  bool repair_conflicts = false;     // --on-conflict repair
+  bool hold_on_fatal = false;        // --on-fatal hold
+  bool delete_kept = false;          // Automatic repairs may delete rows that were kept on purpose.
+  bool accept_empty_source = false;  // A gap may be crossed although the source has lost its data.
   std::optional<Duration> verify_every;
 
   Duration retry_for = std::chrono::minutes(10);

@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "pipeline/lost_tables.h"
 #include "pipeline/memory_plan.h"
+#include "pipeline/pipeline_reader.h"
 #include "pipeline/readback/verification.h"
+#include "pipeline/row_keeper.h"
 #include "pipeline/stored_rules.h"
 #include "reconcile/table_work.h"
 
@@ -31,7 +34,11 @@ Result<SavedPipeline> read_saved(const PipelineOptions& options, Sink& sink) {
 }  // namespace
 
 Recovery recovery_for(const Command& command) {
-  return {command.where, command.full, command.accept_loss};
+  return {.where = command.where,
+          .full = command.full,
+          .accept_loss = command.accept_loss,
+          .delete_kept = command.delete_kept,
+          .accept_empty_source = command.accept_empty_source};
 }
 
 void narrow_gap(Gap& gap, std::int64_t last_time) {
@@ -88,18 +95,32 @@ Result<Json> preview_recovery(const Command& command, const PipelineOptions& opt
   Json gaps = Json::array();
   Recovery recovery = recovery_for(command);
   std::set<TableName> copied;
+  LostTables lost;
   if (crossing) {
     TRY(prepare_recovery(*source, *crossing, checkpoint, selection, recovery));
     narrow_gap(*crossing->change.gap, saved.position.time);
     gaps.push(describe_gap(*crossing->change.gap, recovery).set("state", "ahead"));
+    const std::atomic<bool> never_stop = false;
+    const auto reader = TRY(PipelineReader::open(saved, connectors, never_stop));
+    lost = TRY(find_lost_tables(reader->options(), *source, reader->position(),
+                                reader->reconciler(), reader->sink_traits(), reader->view()));
+    if (recovery.accept_empty_source) lost.refusal.reset();
+    if (const Status spared = check_kept_rows(recovery, reader->reconciler());
+        !spared && !lost.refusal) {
+      lost.refusal = spared.error();
+    }
     copied = suspended_by(crossing->change, selection);
+    std::erase_if(copied, [&](const TableName& name) { return lost.gone.contains(name); });
   }
   return Json()
       .set("dry_run", true)
       .set("gaps", std::move(gaps))
       .set("resume_at", crossing ? Json(crossing->position->display()) : Json())
       .set("copied", names_of(copied))
-      .set("whole", names_of(recovery.whole));
+      .set("whole", names_of(recovery.whole))
+      .set("dropped", names_of(lost.dropped))
+      .set("emptied", names_of(lost.emptied))
+      .set("refusal", lost.refusal ? describe_error(*lost.refusal) : Json());
 }
 
 Result<SavedPipeline> read_saved_pipeline(const PipelineOptions& options,

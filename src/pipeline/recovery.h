@@ -25,7 +25,8 @@ Status prepare_recovery(Source& source, const Source::Crossing& crossing,
                         Recovery& recovery);
 
 // For `recover --dry-run`, which needs no lease and changes nothing. Gives `gaps`, with the first
-// that lies ahead if there is one, and the tables that would be `copied` afresh or read `whole`.
+// that lies ahead if there is one, and the tables that would be `copied` afresh, read `whole`,
+// `dropped` or `emptied`, with the `refusal` that `recover` would meet, if any.
 Result<Json> preview_recovery(const Command& command, const PipelineOptions& options,
                               const Connectors& connectors);
 

@@ -15,7 +15,8 @@ using Kind = TableChange::Kind;
 
 // The work of a table whose rows are all gone from the source, or all still to be read.
 TableWork start_over(const TableWork& old, bool read_rows) {
-  TableWork work{.partial = old.partial && !read_rows, .may_differ = old.may_differ};
+  TableWork work{
+      .partial = old.partial && !read_rows, .may_differ = old.may_differ, .kept = old.kept};
   if (read_rows) work.ranges = {KeyRange()};
   return work;
 }
@@ -71,7 +72,8 @@ SchemaApplier::SchemaApplier(const PipelineOptions& options, std::string source_
       reconciler_(reconciler),
       shaper_(shaper),
       sink_(sink),
-      committer_(committer) {}
+      committer_(committer),
+      keeper_(options, reconciler, shaper, sink) {}
 
 Status SchemaApplier::start(std::span<const TablePtr> tables) {
   SchemaChange selected;
@@ -103,6 +105,8 @@ Status SchemaApplier::resume(std::span<const TablePtr> tables, const Checkpoint&
   }
   TRY(shaper_.restore(kept, checkpoint));
   for (const TablePtr& table : kept) {
+    if (sink_.traits().holds_tables)
+      infer_kept_rows(*reconciler_.find(table->name), shaper_, checkpoint);
     if (const TablePtr target = shaper_.target_of(*table)) {
       TRY(refuse_loop(options_.selection, source_server_, sink_.traits(), *target));
     }
@@ -139,6 +143,7 @@ Status SchemaApplier::renew_outdated() {
 
 Status SchemaApplier::apply(const SchemaChange& change, const Origin& origin,
                             const Recovery& recovery) {
+  if (change.gap || recovery.replays) TRY(check_kept_rows(recovery, reconciler_));
   committer_.edit(change.state);
   SchemaChange selected{.statement = change.statement, .gap = change.gap};
   for (const TableChange& step : change.steps) {
@@ -155,11 +160,13 @@ Status SchemaApplier::apply(const SchemaChange& change, const Origin& origin,
 
 void SchemaApplier::mark_for_recovery(const Recovery& recovery, SchemaChange& selected) {
   for (TrackedTable* tracked : reconciler_.tables()) {
+    if (recovery.delete_kept && recovery.accept_loss.empty()) release_kept_rows(*tracked);
+    if (!recovery.replays) tracked->edit([](TableWork& work) { work.kept.miss_deletes(); });
     // A suspended table is read in full once the source has described it.
     if (tracked->work().suspended) continue;
     if (!recovery.accept_loss.empty()) {
       tracked->edit([](TableWork& work) { work.may_differ = true; });
-    } else if (recovery.full) {
+    } else if (recovery.full && !tracked->work().kept.any()) {
       selected.steps.push_back({.kind = Kind::kTruncate, .before = tracked->table()});
       put(selected.steps.back().before, start_over({}, true));
     } else {
@@ -178,6 +185,7 @@ std::optional<TableChange> SchemaApplier::track(TableChange step) {
   if (step.kind == Kind::kSuspend || step.kind == Kind::kTruncate) {
     if (!was_selected) return std::nullopt;
     if (step.kind == Kind::kTruncate) {
+      keeper_.note_restart(step.before->name, work);
       put(step.before, start_over(work, false));
       return step;
     }
@@ -198,6 +206,8 @@ std::optional<TableChange> SchemaApplier::track(TableChange step) {
     step = {.kind = Kind::kCreate, .after = step.after, .reload = may_hold_rows};
   }
   if (step.reload) {
+    keeper_.note_restart(step.after->name, work);
+    if (step.kind == Kind::kAlter && !keeps_key_values(step)) work.kept.forget_keys();
     work = start_over(work, true);
   } else if (step.kind == Kind::kAlter) {
     work = carry_over(std::move(work), step);
@@ -228,16 +238,19 @@ Status SchemaApplier::alter_target(const SchemaChange& selected, const Origin* o
   for (const TableName& name : plan.reload) {
     const TrackedTable* tracked = reconciler_.find(name);
     if (tracked == nullptr) continue;
+    keeper_.note_restart(name, tracked->work());
     TableWork work = start_over(tracked->work(), true);
     // Under some policies the target keeps its rows through a reload.
     work.replacing = !joining;
     if (origin != nullptr) log_info(text("{} will be read in full", name.display()));
     put(TablePtr(tracked->table()), std::move(work));
   }
+  keeper_.note_plan(selected, plan.reload);
   if (sink_.traits().holds_tables && !options_.shares_targets)
     TRY(settle_existing(selected, plan.target));
   plan.target.gap = selected.gap;
-  return committer_.alter(plan.target, origin);
+  TRY(committer_.alter(plan.target, origin));
+  return keeper_.list_kept_rows();
 }
 
 Status SchemaApplier::settle_existing(const SchemaChange& selected, SchemaChange& target) {
@@ -272,6 +285,7 @@ Status SchemaApplier::settle_existing(const SchemaChange& selected, SchemaChange
         work.replacing = !work.ranges.empty();
       }
     });
+    if (has_rows && options_.existing == ExistingPolicy::kMerge) keeper_.keep_all(*tracked);
   }
   return {};
 }

@@ -6,6 +6,7 @@
 
 #include "pipeline/committer.h"
 #include "pipeline/pipeline.h"
+#include "pipeline/row_keeper.h"
 #include "pipeline/shape/shaper.h"
 #include "pipeline/source_tables.h"
 #include "reconcile/reconciler.h"
@@ -45,6 +46,7 @@ class SchemaApplier {
   Shaper& shaper_;
   Sink& sink_;
   Committer& committer_;
+  RowKeeper keeper_;
 };
 
 // Refuses a target table that the pipeline would read its own writes back from.

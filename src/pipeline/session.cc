@@ -9,6 +9,7 @@
 #include "pipeline/committer.h"
 #include "pipeline/copy_progress.h"
 #include "pipeline/job_runner.h"
+#include "pipeline/lost_tables.h"
 #include "pipeline/memory_plan.h"
 #include "pipeline/recovery.h"
 #include "pipeline/row_applier.h"
@@ -91,10 +92,8 @@ class Session {
                     .activity = options.activity.get()}),
         view_(sink, *shaper_),
         rows_(tables_, *shaper_, sink.traits(), view_, committer_),
-        reconciler_(
-            {options.copy_workers, chunk_bytes(options),
-             ReadLimit(options.max_read_rows, options.max_read_bytes), options.allow_table_lock},
-            source, rows_, wakeup_, stop),
+        audit_(tables_, *shaper_, view_, rows_, committer_),
+        reconciler_(reconciler_options(options), source, rows_, wakeup_, stop),
         schemas_(options, source.server(), tables_, reconciler_, *shaper_, sink, committer_),
         jobs_(options, desk, source, sink.traits(), reconciler_, view_, committer_) {}
 
@@ -167,6 +166,7 @@ class Session {
     std::optional<Gap>& gap = crossing.change.gap;
     if (gap || recovery.replays) {
       TRY(prepare_recovery(source_, crossing, checkpoint_, options_.selection, recovery));
+      recovery = TRY(admit(std::move(recovery)));
     }
     for (const TableName& name : recovery.whole) {
       log_info(text("--where does not fit {}, so all of it is repaired", name.display()));
@@ -182,6 +182,16 @@ class Session {
       job->gaps.push(read_gaps(checkpoint_).rbegin()->second);
     }
     return {};
+  }
+
+  // Refuses a recovery that would cost the last copy. Adds what the pipeline's options allow.
+  Result<Recovery> admit(Recovery recovery) {
+    recovery.delete_kept |= options_.delete_kept;
+    if (recovery.accept_empty_source || options_.accept_empty_source) return recovery;
+    LostTables lost = TRY(find_lost_tables(options_, source_, committer_.position(), reconciler_,
+                                           sink_.traits(), view_));
+    if (lost.refusal) return std::unexpected(std::move(*lost.refusal));
+    return recovery;
   }
 
   Status move(const StartPoint& to, Recovery recovery) {
@@ -300,10 +310,18 @@ class Session {
     TRY(committer_.commit());
     TRY(committer_.flush());
     SchemaChange change = *transaction.schema_change;
-    if (change.gap) narrow_gap(*change.gap, committer_.last_time());
+    Recovery recovery;
+    if (change.gap) {
+      narrow_gap(*change.gap, committer_.last_time());
+      if (const Job* job = desk_.current(); job && job->command().kind == Command::Kind::kRecover) {
+        recovery.delete_kept = job->command().delete_kept;
+        recovery.accept_empty_source = job->command().accept_empty_source;
+      }
+      recovery = TRY(admit(std::move(recovery)));
+    }
     committer_.advance(*transaction.origin);
     in_schema_change_ = true;
-    TRY(schemas_.apply(change, *transaction.origin));
+    TRY(schemas_.apply(change, *transaction.origin, recovery));
     in_schema_change_ = false;
     return {};
   }
@@ -316,8 +334,15 @@ class Session {
       if (!changes.empty() || !transaction.complete) committer_.begin_step();
     }
     inside_transaction_ = !transaction.complete;
-    if (forgive_conflict_) TRY(forgive(changes));
-    TRY(rows_.apply(batch, changes));
+    if (AuditFindings* conflicts = jobs_.conflicts(forgive_conflict_)) {
+      forgive_conflict_ = false;
+      rows_.set_tolerant(true);
+      TRY(audit_.apply(batch, changes, *conflicts));
+      rows_.set_tolerant(tolerant_until_ != nullptr);
+    } else {
+      if (forgive_conflict_) TRY(forgive(changes));
+      TRY(rows_.apply(batch, changes));
+    }
     if (transaction.complete) {
       rows_.end_transaction();
       committer_.advance(*transaction.origin);
@@ -331,6 +356,9 @@ class Session {
     for (const Change& change : changes) {
       SourceTable& table = *TRY(tables_.resolve(*change.table));
       if (table.tracked == nullptr || !forgiven_.insert(table.table->name).second) continue;
+      if (options_.delete_kept) release_kept_rows(*table.tracked);
+      // It applies changes tolerantly, so the conflict is not its own, and a copy would empty it.
+      if (table.table->key.empty() && table.tracked->work().kept.any()) continue;
       log_warning(text("repairing {}, which may have drifted", table.table->name.display()));
       reconciler_.void_reads(*table.tracked);
       table.tracked->repair("");
@@ -404,6 +432,7 @@ class Session {
   Committer committer_;
   TargetView view_;
   RowApplier rows_;
+  BacklogAudit audit_;
   Reconciler reconciler_;
   SchemaApplier schemas_;
   JobRunner jobs_;

@@ -41,7 +41,8 @@ ReadWorker::Task FencedRead::task(PositionPtr seen) const {
         break;
       case Kind::kKeys:
       case Kind::kSweep:
-        read.chunk = TRY(reader.read_keys(table, plan.keys, SIZE_MAX, plan.lock, *seen));
+        read.chunk = TRY(reader.read_keys(
+            table, plan.keys, plan.keys.size() > 1 ? plan.max_bytes : SIZE_MAX, plan.lock, *seen));
         break;
       case Kind::kDigest:
         read.chunk = TRY(reader.digest_range(table, plan.range, *seen));
@@ -96,7 +97,11 @@ BatchPtr FencedRead::finish_range() {
     if (touch == Touch::kUnsettled) tracked.mark_dirty(encode_columns(change.after, table.key));
     return touch != Touch::kNone;
   });
-  for (Change& change : rows->changes) change.before = replacing ? change.after : nullptr;
+  for (Change& change : rows->changes) {
+    change.before = replacing ? change.after : nullptr;
+    if (tracked.work().kept.has_list())
+      tracked.stop_keeping(encode_columns(change.after, table.key));
+  }
   return rows;
 }
 
@@ -114,6 +119,7 @@ Result<BatchPtr> FencedRead::finish_keys() {
   for (Change change : rows->changes) {
     std::string key = encode_columns(change.after, table.key);
     const bool asked_for = missing.erase(key) > 0;
+    tracked.stop_keeping(key);
     if ((sweeping && asked_for && !tracked.work().refresh) ||
         touch_of(table, change.after) != Touch::kNone)
       continue;
@@ -131,7 +137,11 @@ Result<BatchPtr> FencedRead::finish_keys() {
   rows->changes.clear();
   for (const std::string& key : plan_.keys) {
     if (!missing.contains(key) || touch_of(key) != Touch::kNone) continue;
-    if (safe_to_delete) {
+    // A dirty key is one that the source has had, unless the list of kept rows says otherwise.
+    if (sweeping ? tracked.work().kept.spares(key) : tracked.work().kept.lists(key)) {
+      if (sweeping && !tracked.work().keys.contains(key)) tracked.pace().spared.add(key);
+      resolved.push_back(key);
+    } else if (safe_to_delete) {
       rows->changes.push_back({.operation = Operation::kDelete,
                                .table = &table,
                                .before = TRY(row_of_key(table, key, rows->arena))});

@@ -12,7 +12,6 @@ namespace {
 
 using Kind = FencedRead::Kind;
 
-constexpr std::size_t kKeysPerRead = 1000;
 // A snapshot of a table with no key is given up when both of these are passed.
 constexpr unsigned kSnapshotAttempts = 200;
 constexpr std::int64_t kSnapshotMicros = 20'000'000;
@@ -32,6 +31,22 @@ void drop_condition(TrackedTable& table, const Error& refusal) {
     std::erase_if(work.ranges, [](const KeyRange& range) { return !range.where.empty(); });
     work.rescan = true;
   });
+}
+
+bool reads_by_key(const FencedRead::Plan& plan) {
+  return plan.kind == Kind::kKeys || plan.kind == Kind::kSweep;
+}
+
+// A read by key that met its limit in bytes is void, and is made again with fewer keys.
+void adjust_key_count(FencedRead& read) {
+  TrackedTable::Pace& pace = read.table()->pace();
+  const Chunk& chunk = read.result->chunk;
+  if (!chunk.more) {
+    pace.most_keys = std::min(kMostKeysPerRead, pace.most_keys + pace.most_keys / 4 + 1);
+    return;
+  }
+  pace.most_keys = std::max<std::size_t>(read.plan().keys.size() / 2, 1);
+  read.make_void();
 }
 
 }  // namespace
@@ -103,7 +118,8 @@ Status Reconciler::poll(const Position& position) {
     if (slot.read) continue;
     if (idle() && client_ == nullptr) {
       slot.worker.reset();  // A connection left idle would time out.
-    } else if (delay() > Clock::duration::zero() || !TRY(start_read(slot, position))) {
+    } else if (delay() > Clock::duration::zero() || !has_memory_for_read() ||
+               !TRY(start_read(slot, position))) {
       break;
     }
   }
@@ -164,7 +180,17 @@ bool Reconciler::holds_stream() const {
 }
 
 bool Reconciler::has_free_slot() const {
-  return std::ranges::any_of(slots_, [](const Slot& slot) { return !slot.read; });
+  return has_memory_for_read() &&
+         std::ranges::any_of(slots_, [](const Slot& slot) { return !slot.read; });
+}
+
+// A read takes at least one row, so rows that are larger than a chunk leave room for fewer reads.
+bool Reconciler::has_memory_for_read() const {
+  std::size_t bytes = 0;
+  for (const Slot& slot : slots_) {
+    if (slot.read && slot.read->table() != nullptr) bytes += slot.read->table()->row_bytes();
+  }
+  return bytes <= options_.chunk_bytes * slots_.size();
 }
 
 Reconciler::Progress Reconciler::progress() const {
@@ -197,6 +223,13 @@ Status Reconciler::collect(Slot& slot) {
     if (slot.read->table() != nullptr && !rows->changes.empty()) {
       slot.read->table()->pace().row_bytes = rows->bytes() / rows->changes.size();
     }
+  }
+  FencedRead& read = *slot.read;
+  if (read.table() != nullptr && reads_by_key(read.plan())) {
+    if (read.result->chunk.more && read.plan().kind == Kind::kSweep && !slot.for_client) {
+      read.table()->pace().sweep_cursor = read.table()->pace().previous_sweep_cursor;
+    }
+    adjust_key_count(read);
   }
   fault_point("copy.after_read");
   return {};
@@ -249,6 +282,11 @@ Status Reconciler::finish_snapshot(Slot& slot) {
                 "Give it a primary key, or run again with --allow-table-lock, which needs the LOCK "
                 "TABLES privilege and holds up the table's writers for an instant.");
   }
+  if (table.work().kept.any() && !options_.delete_kept) {
+    Error error = cannot_spare_kept_rows(ErrorKind::kFatal, table.work().name);
+    error.advice = "Save those rows if you need them, and then `tailrace run` with --delete-kept.";
+    return std::unexpected(std::move(error));
+  }
   std::uint64_t copied = 0;
   bool first = true;
   TRY(read_snapshot(table, *slot.worker, [&](const Chunk& chunk) -> Status {
@@ -263,6 +301,7 @@ Status Reconciler::finish_snapshot(Slot& slot) {
     work.ranges.clear();
     work.replacing = work.rescan = work.sweep = work.refresh = false;
     work.estimated_rows = work.copied_rows = copied;
+    work.kept = {};
   });
   return {};
 }
@@ -324,6 +363,8 @@ Result<bool> Reconciler::start_read(Slot& slot, const Position& position) {
     NextRead request = TRY((this->*kind)());
     if (!request) continue;
     if (kind == &Reconciler::next_for_client) slot.for_client = request->table->work().name;
+    // The number of keys is meant to fill one chunk, and only guesses at the size of their rows.
+    if (reads_by_key(request->plan)) request->plan.max_bytes = 2 * chunk_bytes(*request->table);
     if (!slot.worker) slot.worker = std::make_unique<ReadWorker>(source_, wakeup_);
     slot.read = std::make_unique<FencedRead>(*request->table, std::move(request->plan));
     slot.worker->start(slot.read->task(position.clone()));
@@ -370,7 +411,7 @@ std::optional<FencedRead::Plan> Reconciler::plan_keys(TrackedTable& table) const
   if (pace.contested_reads >= kReadsBeforeLock) {
     plan.lock = true;
     plan.keys = pace.contested_keys;
-    plan.keys.resize(std::min(plan.keys.size(), kKeysPerLock));
+    plan.keys.resize(std::min({plan.keys.size(), kKeysPerLock, keys_per_read(table)}));
     return plan;
   }
   const std::size_t count = keys_per_read(table);
@@ -425,7 +466,15 @@ Result<std::optional<FencedRead::Plan>> Reconciler::plan_sweep(TrackedTable& tab
     return std::nullopt;
   }
   TrackedTable::Pace& pace = table.pace();
-  auto page = TRY(target_.held_keys(*table.table(), pace.sweep_cursor, keys_per_read(table)));
+  std::optional<ReadTarget::KeyPage> page;
+  if (source_.has_reader()) {
+    page = TRY(target_.held_keys(*table.table(), pace.sweep_cursor, keys_per_read(table)));
+  }
+  if (!page && table.work().kept.any()) {
+    if (table.work().refresh) table.edit(start_rescan);
+    finish_sweep(table, /*saw_every_key=*/false);
+    return std::nullopt;
+  }
   if (!page) {
     TRY(empty_target(table));
     table.edit([](TableWork& work) {
@@ -434,19 +483,33 @@ Result<std::optional<FencedRead::Plan>> Reconciler::plan_sweep(TrackedTable& tab
     });
     return plan_range(table);
   }
-  pace.sweep_cursor = std::move(page->cursor);
+  pace.previous_sweep_cursor = std::exchange(pace.sweep_cursor, std::move(page->cursor));
   pace.sweeping = !page->keys.empty();
   if (pace.sweeping) return Plan{.kind = Kind::kSweep, .keys = std::move(page->keys)};
+  finish_sweep(table, /*saw_every_key=*/!pace.sweep_again);
+  return std::nullopt;
+}
 
+void Reconciler::finish_sweep(TrackedTable& table, bool saw_every_key) {
+  TrackedTable::Pace& pace = table.pace();
+  KeptRows spared = std::exchange(pace.spared, {});
+  const std::uint64_t known = table.work().kept.count();
   pace.sweep_cursor.clear();
   pace.swept_last = true;
   last_repeated_ = table.work().name;
   table.edit([&](TableWork& work) {
     work.sweep = std::exchange(pace.sweep_again, false);
     work.refresh = work.refresh && work.sweep;
+    if (saw_every_key) work.kept.replace_with(std::move(spared));
   });
+  const TableWork& work = table.work();
+  if (work.kept.in_doubt() && !std::exchange(pace.has_told_doubt, true)) {
+    log_warning(text("{}: {}", work.name.display(), kKeptRowsInDoubt));
+  } else if (work.kept.count() > known) {
+    log_info(text("the target of {} keeps rows that the source lacks: {}", work.name.display(),
+                  work.kept.count()));
+  }
   wakeup_.notify();
-  return std::nullopt;
 }
 
 std::size_t Reconciler::chunk_bytes(const TrackedTable& table) const {
@@ -454,7 +517,7 @@ std::size_t Reconciler::chunk_bytes(const TrackedTable& table) const {
 }
 
 std::size_t Reconciler::keys_per_read(const TrackedTable& table) const {
-  return std::min(kKeysPerRead, chunk_bytes(table) / table.row_bytes() + 1);
+  return std::min(table.pace().most_keys, chunk_bytes(table) / table.row_bytes() + 1);
 }
 
 }  // namespace tailrace

@@ -71,6 +71,7 @@ struct ReconcilerOptions {
   std::size_t chunk_bytes = std::size_t{4} << 20;
   ReadLimit limit;
   bool allow_table_lock = false;
+  bool delete_kept = false;  // A table with no key may be copied again at the cost of kept rows.
 };
 
 // Works off every table's pending reads beside the stream. The thread that applies the stream calls
@@ -132,6 +133,7 @@ class Reconciler {
   };
   using Plan = FencedRead::Plan;
 
+  [[nodiscard]] bool has_memory_for_read() const;
   Status collect(Slot& slot);
   [[nodiscard]] bool waits_for_earlier_range(const Slot& slot) const;
   Status close(Slot& slot);
@@ -152,6 +154,7 @@ class Reconciler {
   Result<std::optional<Plan>> plan_table(TrackedTable& table);
   std::optional<Plan> plan_range(TrackedTable& table) const;
   Result<std::optional<Plan>> plan_sweep(TrackedTable& table);
+  void finish_sweep(TrackedTable& table, bool saw_every_key);
   template <typename Test>
   bool any_read(const TrackedTable& table, Test test) const;
 

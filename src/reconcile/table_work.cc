@@ -1,5 +1,6 @@
 #include "reconcile/table_work.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/bytes.h"
@@ -34,8 +35,15 @@ std::string TableWork::serialize(bool with_keys) const {
     widened.ranges = {KeyRange()};
     widened.replacing = true;
     widened.sweep = sweep || !keys.empty();
+    if (!keys.empty()) widened.kept.miss_deletes();
     widened.keys.clear();
+    widened.kept.forget_keys();
     return widened.serialize(true);
+  }
+  if (!with_keys && kept.has_list()) {
+    TableWork unlisted = *this;
+    unlisted.kept.forget_keys();
+    return unlisted.serialize(true);
   }
   Json json;
   json.set("database", name.database).set("table", name.table);
@@ -52,6 +60,7 @@ std::string TableWork::serialize(bool with_keys) const {
   Json stored_keys = Json::array();
   for (const std::string& key : keys) stored_keys.push(to_hex(key));
   json.set("ranges", std::move(stored_ranges)).set("keys", std::move(stored_keys));
+  json.set("kept", kept.to_json());
   return json.set("copied_rows", copied_rows).set("estimated_rows", estimated_rows).dump();
 }
 
@@ -69,6 +78,8 @@ Result<TableWork> TableWork::parse(std::string_view stored) {
   for (const Json& key : json["keys"].items()) work.keys.insert(TRY(read_key(key)));
   work.copied_rows = json["copied_rows"].integer();
   work.estimated_rows = json["estimated_rows"].integer();
+  work.kept = TRY(KeptRows::from_json(json["kept"]));
+  work.predates_kept_rows = !std::ranges::contains(json.names(), "kept");
   return work;
 }
 

@@ -10,6 +10,7 @@
 #include "model/checkpoint.h"
 #include "model/schema.h"
 #include "model/table_reader.h"
+#include "reconcile/kept_rows.h"
 
 namespace tailrace {
 
@@ -32,12 +33,15 @@ struct TableWork {
   std::uint64_t copied_rows = 0;
   std::uint64_t estimated_rows = 0;
 
+  KeptRows kept;
+  bool predates_kept_rows = false;  // The entry is from a release that did not record `kept`.
+
   // Whether the sink may lack rows, or hold stale values, until more is read.
   [[nodiscard]] bool lacks_rows() const {
     return !ranges.empty() || !keys.empty() || rescan || refresh;
   }
   [[nodiscard]] bool pending() const { return lacks_rows() || sweep; }
-  [[nodiscard]] bool tolerant() const { return partial || may_differ || pending(); }
+  [[nodiscard]] bool tolerant() const { return partial || may_differ || kept.any() || pending(); }
 
   // Without `with_keys`, no key value is stored, and the work widens to the whole table.
   [[nodiscard]] std::string serialize(bool with_keys) const;

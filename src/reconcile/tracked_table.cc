@@ -65,6 +65,7 @@ void TrackedTable::observe(const Change& change) {
     for (Window* window : windows_) window->touch_any();
     return;
   }
+  if (change.after != nullptr && work_.kept.any()) stop_keeping(key_after(change));
   if (windows_.empty() && work_.keys.empty() &&
       (change.after == nullptr || is_whole(*table_, change.after))) {
     return;
@@ -101,6 +102,7 @@ void TrackedTable::observe_cascade(const Change& change) {
   const bool moves_rows = updates && std::ranges::any_of(table_->key, [&](std::size_t column) {
                             return !change.after[column].is_absent();
                           });
+  if (moves_rows && work_.kept.has_list()) edit([](TableWork& work) { work.kept.forget_keys(); });
   bool matchable = true;
   for (std::size_t i = 0; i < table_->columns.size(); ++i) {
     if (!change.before[i].is_absent()) matchable &= compares_by_bytes(table_->columns[i]);
@@ -128,7 +130,9 @@ void TrackedTable::miss_changes(bool removes_rows, bool changes_values) {
   if ((changes_values || may_displace) && !work_.rescan) {
     edit([](TableWork& work) { work.rescan = true; });
   }
-  if (removes_rows) request_sweep();
+  if (!removes_rows) return;
+  if (work_.kept.is_unlisted()) edit([](TableWork& work) { work.kept.miss_deletes(); });
+  request_sweep();
 }
 
 void TrackedTable::mark_dirty(const std::string& key) {
@@ -139,6 +143,7 @@ void TrackedTable::mark_dirty(const std::string& key) {
   }
   edit([](TableWork& work) {
     work.keys.clear();
+    work.kept.miss_deletes();
     work.rescan = true;
   });
   request_sweep();
@@ -192,12 +197,30 @@ void TrackedTable::request_sweep() {
   if (!work_.sweep) edit([](TableWork& work) { work.sweep = true; });
 }
 
+void TrackedTable::stop_keeping(const std::string& key) {
+  pace_.spared.remove(key);
+  if (work_.kept.lists(key)) edit([&](TableWork& work) { work.kept.remove(key); });
+}
+
 void TrackedTable::forget_key(const std::string& key) {
   if (work_.keys.contains(key)) edit([&](TableWork& work) { work.keys.erase(key); });
 }
 
+bool keeps_key_values(const TableChange& alter) {
+  return std::ranges::equal(
+      alter.before->key, alter.after->key, [&](std::size_t before_index, std::size_t after_index) {
+        const Column& before = alter.before->columns[before_index];
+        const Column& after = alter.after->columns[after_index];
+        const bool continues = alter.reload ? before.name == after.name
+                                            : alter.columns[after_index].before == before_index;
+        return continues && (!alter.reload || before.native_type == after.native_type);
+      });
+}
+
 TableWork carry_over(TableWork work, const TableChange& alter) {
+  if (!keeps_key_values(alter)) work.kept.forget_keys();
   if (!work.lacks_rows() || keeps_key_order(alter)) return work;
+  if (!work.keys.empty()) work.kept.miss_deletes();
   work.sweep = work.sweep || !work.keys.empty();
   work.keys.clear();
   work.ranges = {KeyRange()};

@@ -13,6 +13,8 @@ namespace tailrace {
 
 class TrackedTable;
 
+inline constexpr std::size_t kMostKeysPerRead = 1000;
+
 // The tables that need attention, so that nothing has to look through them all.
 struct TableAgenda {
   struct ByName {
@@ -50,7 +52,9 @@ class TrackedTable {
   [[nodiscard]] bool awaits_snapshot() const { return table_->key.empty() && work_.pending(); }
 
   // Whether `observe` has anything to do.
-  [[nodiscard]] bool watching() const { return work_.pending() || !windows_.empty(); }
+  [[nodiscard]] bool watching() const {
+    return work_.pending() || !windows_.empty() || work_.kept.has_list();
+  }
   // The stream passed on this insert, update or delete.
   void observe(const Change& change);
   // A foreign-key action that the sink applied exactly, as a kDeleteWhere or kUpdateWhere.
@@ -67,6 +71,12 @@ class TrackedTable {
   // A partial table gains no rows but those.
   void repair(const std::string& where);
 
+  // Has the sink's keys looked up in the source. That removes the rows that only the sink has, but
+  // for the kept ones, which it counts and lists afresh.
+  void request_sweep();
+  // The row with this key is not a kept one, or is so no longer.
+  void stop_keeping(const std::string& key);
+
   // Whether stale rows may lie outside all that is still to be read.
   [[nodiscard]] bool is_repaired_in_part() const;
   // Whether a stale row that a write pushes out of a unique index would not be read again anyway.
@@ -82,7 +92,12 @@ class TrackedTable {
     bool worth_splitting = false;
     // A search for the rows that match a condition has outlasted its window, and must be cut up.
     bool reads_too_long = false;
+    // Lowered when the rows of some keys were too large for one read.
+    std::size_t most_keys = kMostKeysPerRead;
     std::string sweep_cursor;
+    std::string previous_sweep_cursor;  // Where the page that is being read began.
+    KeptRows spared;                    // By the running sweep.
+    bool has_told_doubt = false;
     bool sweeping = false;
     bool sweep_again = false;  // Asked for since the running sweep began.
     bool swept_last = false;   // Rather than rescanned.
@@ -91,12 +106,12 @@ class TrackedTable {
     std::int64_t contested_since = 0;
   };
   Pace& pace() { return pace_; }
+  [[nodiscard]] const Pace& pace() const { return pace_; }
   // What a row takes in memory: as measured, or else the least that it can.
   [[nodiscard]] std::size_t row_bytes() const;
 
  private:
   void file_in_agenda();
-  void request_sweep();
   void forget_key(const std::string& key);
 
   TablePtr table_;
@@ -109,5 +124,8 @@ class TrackedTable {
 // The work that is left once a table has been altered with no reload. Ranges and keys only hold
 // while the key keeps its columns' order and their ordering.
 TableWork carry_over(TableWork work, const TableChange& alter);
+
+// Whether a row's encoded key is the same before and after a kAlter.
+bool keeps_key_values(const TableChange& alter);
 
 }  // namespace tailrace

@@ -73,11 +73,14 @@ Result<BatchPtr> SqlSink::scan(const Table& table, const Value* where, const Key
 
 Status SqlSink::read_all(const Table& table, const Value* where,
                          const std::function<void(const Batch&)>& visit) {
+  return read_matching(table, {&where, where == nullptr ? 0U : 1U}, visit);
+}
+
+Status SqlSink::read_matching(const Table& table, std::span<const Value* const> predicates,
+                              const std::function<void(const Batch&)>& visit) {
   std::vector<std::size_t> columns(table.columns.size());
   std::ranges::iota(columns, 0);
-  Query query{.columns = columns};
-  if (where != nullptr) query.predicates = {&where, 1};
-  const BatchPtr rest = TRY(read(table, query, visit));
+  const BatchPtr rest = TRY(read(table, {.predicates = predicates, .columns = columns}, visit));
   visit(*rest);
   return {};
 }

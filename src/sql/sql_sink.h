@@ -28,6 +28,8 @@ class SqlSink : public Sink {
                         std::span<const std::size_t> columns, std::size_t limit) final;
   Status read_all(const Table& table, const Value* where,
                   const std::function<void(const Batch&)>& visit) final;
+  Status read_matching(const Table& table, std::span<const Value* const> predicates,
+                       const std::function<void(const Batch&)>& visit) final;
   Result<std::optional<std::string>> digest(const Table& table, const KeyRange& range) final;
 
  protected:

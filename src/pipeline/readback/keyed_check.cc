@@ -25,6 +25,7 @@ constexpr std::uint64_t kFirstDigestRows = 1000;
 constexpr Duration kLongestDigest(250);
 // No more of the table is read while this many keys wait.
 constexpr std::size_t kMaxWaitingKeys = 5000;
+constexpr std::size_t kMaxWaitingBytes = std::size_t{8} << 20;
 constexpr double kMostListedKeys = 20'000;
 
 // A key of the source, and what each end has for it, in the target's terms.
@@ -33,7 +34,9 @@ struct Pair {
   const Value* source_row = nullptr;  // With at least the key.
   const Value* expected = nullptr;
   bool is_current = false;  // The source's side is true at the stream's position.
-  const Value* held = nullptr;
+  bool is_kept = false;     // The source has no such row, and the target may keep it.
+  const Value* target_key = nullptr;
+  bool is_held = false;
 };
 
 template <typename Item>
@@ -44,9 +47,13 @@ Item take_first(std::deque<Item>& items) {
 }
 
 std::string comparable_key(const Table& table, const Value* row) {
-  std::string key;
-  for (const std::size_t column : table.key) comparable(row[column]).encode(key);
-  return key;
+  return comparable_columns(row, table.key);
+}
+
+const Value* copy_row(const Table& table, const Value* row, Arena& arena) {
+  auto* copy = arena.make<Value>(table.columns.size());
+  for (std::size_t i = 0; i < table.columns.size(); ++i) copy[i] = row[i].copied_to(arena);
+  return copy;
 }
 
 class KeyedCheck final : public TableCheck {
@@ -70,28 +77,15 @@ class KeyedCheck final : public TableCheck {
   }
 
   Result<std::optional<Plan>> next_read(TrackedTable& table) override {
-    feed_repairs(table);
-    if (auto plan = plan_keys(table)) return plan;
-    if (unsettled_.size() + to_repair_.size() + repairing_.size() > kMaxWaitingKeys) {
-      return std::nullopt;
-    }
-    if (listed_.empty() && to_read_.empty() && !to_list_.empty()) TRY(list_page(table));
-    if (!listed_.empty()) {
-      Plan plan{.kind = partial_ ? Kind::kKeys : Kind::kSweep};
-      const std::size_t count = std::min(listed_.size(), reconciler_.keys_per_read(table));
-      while (plan.keys.size() < count) plan.keys.push_back(take_first(listed_));
-      return plan;
-    }
-    const std::size_t bytes = reconciler_.chunk_bytes(table);
-    if (!to_read_.empty()) return Plan{.range = take_first(to_read_), .max_bytes = bytes};
-    if (!to_digest_.empty()) return Plan{.kind = Kind::kDigest, .range = take_first(to_digest_)};
-    if (to_split_.empty() || awaits_first_digest_) return std::nullopt;
-    digest_rows_ = std::min(digest_rows_, bytes / table.row_bytes() + 1);
-    return Plan{.kind = Kind::kSplit, .range = take_first(to_split_), .split_rows = digest_rows_};
+    std::optional<Plan> plan = TRY(plan_read(table));
+    if (plan) ++reads_;
+    return plan;
   }
 
   Status finish(TrackedTable& table, FencedRead& read,
                 const SnapshotReader& /*snapshot*/) override {
+    --reads_;
+    in_doubt_ = table.work().kept.in_doubt();
     switch (read.plan().kind) {
       case Kind::kSplit:
         finish_split(read);
@@ -108,6 +102,7 @@ class KeyedCheck final : public TableCheck {
   }
 
   void retry(Plan plan) override {
+    --reads_;
     switch (plan.kind) {
       case Kind::kSplit:
         return to_split_.push_back(std::move(plan.range));
@@ -123,11 +118,39 @@ class KeyedCheck final : public TableCheck {
   }
 
   [[nodiscard]] bool done() const override {
-    return to_split_.empty() && to_digest_.empty() && to_read_.empty() && to_list_.empty() &&
-           listed_.empty() && unsettled_.empty() && to_repair_.empty() && repairing_.empty();
+    return has_compared_all() && to_repair_.empty() && repairing_.empty();
   }
 
  private:
+  // Whether all that is left is to repair.
+  [[nodiscard]] bool has_compared_all() const {
+    return to_split_.empty() && to_digest_.empty() && to_read_.empty() && to_list_.empty() &&
+           listed_.empty() && unsettled_.empty();
+  }
+
+  [[nodiscard]] bool is_backed_up() const {
+    return unsettled_.size() + to_repair_.size() + repairing_.size() > kMaxWaitingKeys;
+  }
+
+  Result<std::optional<Plan>> plan_read(TrackedTable& table) {
+    feed_repairs(table);
+    if (auto plan = plan_keys(table)) return plan;
+    if (is_backed_up()) return std::nullopt;
+    if (listed_.empty() && to_read_.empty() && !to_list_.empty()) TRY(list_page(table));
+    if (!listed_.empty()) {
+      Plan plan{.kind = partial_ ? Kind::kKeys : Kind::kSweep};
+      const std::size_t count = std::min(listed_.size(), reconciler_.keys_per_read(table));
+      while (plan.keys.size() < count) plan.keys.push_back(take_first(listed_));
+      return plan;
+    }
+    const std::size_t bytes = reconciler_.chunk_bytes(table);
+    if (!to_read_.empty()) return Plan{.range = take_first(to_read_), .max_bytes = bytes};
+    if (!to_digest_.empty()) return Plan{.kind = Kind::kDigest, .range = take_first(to_digest_)};
+    if (to_split_.empty() || awaits_first_digest_) return std::nullopt;
+    digest_rows_ = std::min(digest_rows_, bytes / table.row_bytes() + 1);
+    return Plan{.kind = Kind::kSplit, .range = take_first(to_split_), .split_rows = digest_rows_};
+  }
+
   // Repairs are the table's dirty keys, so they outlive a crash. Each is compared again afterwards.
   void feed_repairs(TrackedTable& table) {
     std::erase_if(repairing_, [&](const std::string& key) {
@@ -136,8 +159,11 @@ class KeyedCheck final : public TableCheck {
       repaired_.insert(key);
       return true;
     });
+    // A repair can push another row out of a unique index, which should have been counted by then.
+    if (!is_backed_up() && (reads_ > 0 || !has_compared_all())) return;
     while (!to_repair_.empty() && table.work().keys.size() < kMaxWaitingKeys) {
       repairing_.push_back(take_first(to_repair_));
+      table.stop_keeping(repairing_.back());
       table.mark_dirty(repairing_.back());
     }
   }
@@ -153,7 +179,8 @@ class KeyedCheck final : public TableCheck {
         continue;
       }
       plan.keys.push_back(std::move(unsettled_.extract(key++).value()));
-      if (plan.keys.size() >= (lock ? kKeysPerLock : reconciler_.keys_per_read(table))) break;
+      if (plan.keys.size() >= reconciler_.keys_per_read(table)) break;
+      if (lock && plan.keys.size() >= kKeysPerLock) break;
     }
     return plan.keys.empty() ? std::nullopt : std::optional(std::move(plan));
   }
@@ -177,7 +204,7 @@ class KeyedCheck final : public TableCheck {
   Status list_alongside(const Table& table, std::span<const Pair> pairs, KeyRange& range) {
     std::unordered_map<std::string_view, const Value*> shown;
     for (const Pair& pair : pairs) {
-      if (pair.held != nullptr) shown.emplace(pair.key, pair.held);
+      if (pair.is_held) shown.emplace(pair.key, pair.target_key);
     }
     if (shown.empty()) return {};
     const std::size_t limit = shown.size() + shown.size() / 8 + 100;
@@ -237,11 +264,8 @@ class KeyedCheck final : public TableCheck {
       Pair pair = TRY(pair_row(tracked, read, encode_columns(row.after, table.key), row.after));
       if (pair.expected != nullptr) pairs.push_back(std::move(pair));
     }
-    const BatchPtr held = TRY(look_up(table, pairs, chunk.rows->arena));
-    for (const Pair& pair : pairs) {
-      // The rows that a partial table holds are compared when they are listed.
-      if (!partial_ || pair.held == nullptr) judge(pair);
-    }
+    // The rows that a partial table holds are compared when they are listed.
+    TRY(compare(tracked, pairs, /*only_missing=*/partial_, chunk.rows->arena));
     if (chunk.more) {
       to_read_.push_front(range);
       to_read_.front().after = encode_columns(chunk.rows->changes.back().after, table.key);
@@ -263,9 +287,7 @@ class KeyedCheck final : public TableCheck {
 
   Status finish_keys(const TrackedTable& tracked, const FencedRead& read) {
     std::vector<Pair> pairs = TRY(pair_keys(tracked, read));
-    const BatchPtr held = TRY(look_up(*tracked.table(), pairs, read.result->chunk.rows->arena));
-    for (const Pair& pair : pairs) judge(pair);
-    return {};
+    return compare(tracked, pairs, /*only_missing=*/false, read.result->chunk.rows->arena);
   }
 
   // `row` is null if the source has none with that key.
@@ -280,6 +302,7 @@ class KeyedCheck final : public TableCheck {
               .is_current = touch == Window::Touch::kNone && !is_obscured &&
                             !tracked.work().keys.contains(key)};
     if (row != nullptr) pair.expected = TRY(view_.expected_row(table, row, arena));
+    pair.is_kept = row == nullptr && !options_.delete_kept && tracked.work().kept.spares(key);
     pair.key = std::move(key);
     return pair;
   }
@@ -299,26 +322,43 @@ class KeyedCheck final : public TableCheck {
     return pairs;
   }
 
-  // Sets each pair's `held`, and returns their owner.
-  Result<BatchPtr> look_up(const Table& table, std::vector<Pair>& pairs, Arena& arena) {
+  // Looks the pairs up in the sink and judges them. The sink's rows may be far larger than the
+  // source's, so they pass by a batch at a time. Those that differ wait, while there is room, so
+  // that they are reported in the order of their keys.
+  Status compare(const TrackedTable& tracked, std::vector<Pair>& pairs, bool only_missing,
+                 Arena& arena) {
     const Table& target = tally_.target();
     std::vector<const Value*> keys;
-    keys.reserve(pairs.size());
-    for (const Pair& pair : pairs) {
-      keys.push_back(TRY(view_.target_key(table, pair.source_row, arena)));
+    std::unordered_map<std::string, std::size_t> index_of(pairs.size());
+    for (Pair& pair : pairs) {
+      pair.target_key = TRY(view_.target_key(*tracked.table(), pair.source_row, arena));
+      index_of[comparable_key(target, pair.target_key)] = keys.size();
+      keys.push_back(pair.target_key);
     }
-    BatchPtr rows = TRY(view_.rows_with_keys(target, keys));
-    std::unordered_map<std::string, const Value*> held(rows->changes.size());
-    for (const Change& row : rows->changes) held[comparable_key(target, row.after)] = row.after;
+    Arena copies;
+    std::vector<const Value*> waiting(pairs.size());
+    TRY(view_.visit_matching(target, keys, [&](const Batch& rows) {
+      for (const Change& row : rows.changes) {
+        const auto found = index_of.find(comparable_key(target, row.after));
+        if (found == index_of.end()) continue;
+        Pair& pair = pairs[found->second];
+        if (std::exchange(pair.is_held, true) || only_missing) continue;
+        if (copies.bytes() + rows.bytes() > kMaxWaitingBytes ||
+            is_as_expected(target, pair.expected, row.after)) {
+          judge(pair, row.after);
+        } else {
+          waiting[found->second] = copy_row(target, row.after, copies);
+        }
+      }
+    }));
     for (std::size_t i = 0; i < pairs.size(); ++i) {
-      const auto row = held.find(comparable_key(target, keys[i]));
-      pairs[i].held = row == held.end() ? nullptr : row->second;
+      if (!pairs[i].is_held || waiting[i] != nullptr) judge(pairs[i], waiting[i]);
     }
-    return rows;
+    return {};
   }
 
-  void judge(const Pair& pair) {
-    const auto is_equal = [&] { return is_as_expected(tally_.target(), pair.expected, pair.held); };
+  void judge(const Pair& pair, const Value* held) {
+    const auto is_equal = [&] { return is_as_expected(tally_.target(), pair.expected, held); };
     if (!pair.is_current && !is_equal()) {
       ++attempts_[pair.key];
       unsettled_.insert(pair.key);
@@ -327,7 +367,9 @@ class KeyedCheck final : public TableCheck {
     attempts_.erase(pair.key);
     if (repaired_.erase(pair.key) > 0) {
       if (is_equal()) tally_.count_repaired(1);
-    } else if (!tally_.compare(pair.expected, pair.held) && options_.repair) {
+    } else if (pair.is_kept && held != nullptr) {
+      tally_.count_kept(held, in_doubt_);
+    } else if (!tally_.compare(pair.expected, held) && options_.repair) {
       to_repair_.push_back(pair.key);
     }
   }
@@ -337,6 +379,8 @@ class KeyedCheck final : public TableCheck {
   TargetView& view_;
   Tally& tally_;
   const bool partial_;
+  bool in_doubt_ = false;  // As `KeptRows::in_doubt`.
+  std::size_t reads_ = 0;  // Under way.
   std::mt19937 random_{std::random_device()()};
 
   std::deque<KeyRange> to_split_;

@@ -44,6 +44,7 @@ class MultisetCheck final : public TableCheck {
     TRY(visit_both(*table.table(), snapshot,
                    [this](const Value* row, int side) { count(row, side); }));
     const bool equal = std::ranges::none_of(buckets_, &Bucket::differs);
+    if (equal && table.work().kept.any()) table.edit([](TableWork& work) { work.kept = {}; });
     if (pass_ == Pass::kConfirm && equal) tally_.count_repaired(tally_.differences());
     if (pass_ == Pass::kConfirm && unnamed_) note_unnamed(!equal);
     pass_ = pass_ == Pass::kCount && !equal ? Pass::kName : Pass::kDone;
@@ -106,25 +107,34 @@ class MultisetCheck final : public TableCheck {
   }
 
   Status name_rows(TrackedTable& table, const SnapshotReader& snapshot) {
-    std::vector<bool> kept(kBuckets);
+    std::vector<bool> named(kBuckets);
     for (std::size_t i = 0, bytes = 0; i < kBuckets; ++i) {
       if (!buckets_[i].differs()) continue;
-      kept[i] = bytes < kMaxKeptBytes;
+      named[i] = bytes < kMaxKeptBytes;
       bytes += buckets_[i].bytes;
-      unnamed_ = !kept[i];
+      unnamed_ = !named[i];
     }
     std::map<std::string, std::int64_t> surplus;
     TRY(visit_both(*table.table(), snapshot, [&](const Value* row, int side) {
-      if (!kept[hash(row) % kBuckets]) return;
+      if (!named[hash(row) % kBuckets]) return;
       const std::int64_t left = surplus[encoded_] += side;
       if (left == 0) surplus.erase(encoded_);
     }));
+    const bool spares = table.work().kept.any() && !options_.delete_kept;
     for (auto [encoded, copies] : surplus) {
       const std::vector<Value> row = TRY(Value::decode_all(encoded));
+      for (; copies < 0 && spares; ++copies)
+        tally_.count_kept(row.data(), table.work().kept.in_doubt());
       for (; copies < 0; ++copies) tally_.report(nullptr, row.data());
       for (; copies > 0 && !table.work().partial; --copies) tally_.report(row.data(), nullptr);
     }
-    if (options_.repair && (tally_.differences() > 0 || unnamed_)) {
+    if (spares && tally_.differences() > 0) {
+      tally_.note(
+          "its rows cannot be found by key, so a repair would delete the kept ones, and needs "
+          "--delete-kept",
+          false);
+    } else if (options_.repair && !spares && (tally_.differences() > 0 || unnamed_)) {
+      table.edit([](TableWork& work) { work.kept = {}; });
       table.read_again("");
       pass_ = Pass::kConfirm;
       return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,6 +18,8 @@ struct VerifyOptions {
   std::vector<std::string> sums;
   bool repair = false;
   bool allow_table_lock = false;
+  bool delete_kept = false;  // Rows that are kept on purpose count as extra.
+  std::map<TableName, OverwrittenRows> overwritten;  // Before the comparison began.
 };
 
 // Compares one table with its target, one fenced read at a time. The table is never being copied

@@ -1,8 +1,11 @@
 #include "pipeline/readback/tally.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/bytes.h"
+#include "model/columns.h"
+#include "reconcile/kept_rows.h"
 
 namespace tailrace {
 namespace {
@@ -55,6 +58,12 @@ bool is_as_expected(const Table& target, const Value* expected, const Value* hel
   return true;
 }
 
+std::string comparable_columns(const Value* row, std::span<const std::size_t> columns) {
+  std::string encoded;
+  for (const std::size_t column : columns) comparable(row[column]).encode(encoded);
+  return encoded;
+}
+
 Tally::Tally(TableName source, TablePtr target, std::span<const std::string> sums,
              Listener listener)
     : source_(std::move(source)), target_(std::move(target)), listener_(std::move(listener)) {
@@ -81,13 +90,9 @@ void Tally::add_to_sums(const Value* expected, const Value* held) {
 void Tally::report(const Value* expected, const Value* held) {
   const bool paired = expected != nullptr && held != nullptr;
   ++(paired ? differing_ : held == nullptr ? missing_ : extra_);
-  const Value* row = expected != nullptr ? expected : held;
-  Json key = Json::object();
-  for (const std::size_t i : target_->key) key.set(target_->columns[i].name, to_json(row[i]));
   Json columns = Json::array();
   for (std::size_t i = 0; i < target_->columns.size(); ++i) {
     const std::string& name = target_->columns[i].name;
-    if (target_->key.empty()) key.set(name, to_json(row[i]));
     if (!paired || is_as_expected(expected[i], held[i])) continue;
     ++by_column_[i];
     columns.push(Json()
@@ -95,12 +100,26 @@ void Tally::report(const Value* expected, const Value* held) {
                      .set("source", to_json(expected[i]))
                      .set("sink", to_json(held[i])));
   }
+  const Value* row = expected != nullptr ? expected : held;
+  tell(paired ? "differing" : held == nullptr ? "missing" : "extra", row, std::move(columns));
+}
+
+void Tally::count_kept(const Value* held, bool in_doubt) {
+  ++kept_;
+  if (!in_doubt) return;
+  if (!std::ranges::contains(remarks_, kKeptRowsInDoubt)) note(std::string(kKeptRowsInDoubt), true);
+  tell("kept", held, Json::array());
+}
+
+void Tally::tell(std::string_view kind, const Value* row, Json columns) {
+  Json key = Json::object();
+  for (const std::size_t i : target_->key.empty() ? all_columns(*target_) : target_->key) {
+    key.set(target_->columns[i].name, to_json(row[i]));
+  }
   listener_(Json()
                 .set("event", "difference")
                 .set("table", source_.display())
-                .set("kind", paired            ? "differing"
-                             : held == nullptr ? "missing"
-                                               : "extra")
+                .set("kind", kind)
                 .set("key", std::move(key))
                 .set("columns", std::move(columns)));
 }
@@ -125,10 +144,12 @@ Json Tally::summary() const {
       .set("target", target_->name.display())
       .set("equal", is_equal_now())
       .set("rows", rows_)
-      .set("missing", missing_)
-      .set("extra", extra_)
-      .set("differing", differing_)
-      .set("repaired", repaired_)
+      .set("missing", missing_ + overwritten_.missing)
+      .set("extra", extra_ + overwritten_.extra)
+      .set("differing", differing_ + overwritten_.differing)
+      .set("repaired",
+           repaired_ + overwritten_.missing + overwritten_.extra + overwritten_.differing)
+      .set("kept", kept_)
       .set("columns", std::move(columns))
       .set("sums", std::move(sums))
       .set("notes", std::move(notes));

@@ -19,6 +19,16 @@ Value comparable(const Value& value);
 bool is_as_expected(const Value& expected, const Value& held);
 bool is_as_expected(const Table& target, const Value* expected, const Value* held);
 
+// The row's values in `columns`, encoded so that rows which are as expected give the same bytes.
+std::string comparable_columns(const Value* row, std::span<const std::size_t> columns);
+
+// Rows that had drifted, and that were put right as the backlog was applied over them.
+struct OverwrittenRows {
+  std::uint64_t missing = 0;
+  std::uint64_t extra = 0;
+  std::uint64_t differing = 0;
+};
+
 // What a verify has found in one source table. Rows are in the target's terms, so that nothing that
 // a mask hides is shown; null stands for no row.
 class Tally {
@@ -37,7 +47,12 @@ class Tally {
   void add_to_sums(const Value* expected, const Value* held);
   void report(const Value* expected, const Value* held);
 
+  // A row that only the target has, on purpose. With `in_doubt`, the source may have deleted it.
+  void count_kept(const Value* held, bool in_doubt);
+
   void count_repaired(std::uint64_t rows) { repaired_ += rows; }
+  // They have been reported already, and only the summary counts them.
+  void set_overwritten(const OverwrittenRows& rows) { overwritten_ = rows; }
   // Something that the counts do not say. With `unverified`, the table cannot be called equal.
   void note(std::string remark, bool unverified);
 
@@ -53,6 +68,8 @@ class Tally {
     ExactSum sink;
   };
 
+  void tell(std::string_view kind, const Value* row, Json columns);
+
   TableName source_;
   TablePtr target_;
   Listener listener_;
@@ -61,6 +78,8 @@ class Tally {
   std::uint64_t extra_ = 0;
   std::uint64_t differing_ = 0;
   std::uint64_t repaired_ = 0;
+  std::uint64_t kept_ = 0;
+  OverwrittenRows overwritten_;
   std::map<std::size_t, std::uint64_t> by_column_;
   std::vector<Sum> sums_;
   std::vector<std::string> remarks_;

@@ -87,15 +87,21 @@ Result<const Value*> TargetView::target_key(const Table& source, const Value* ro
   return key;
 }
 
-Result<BatchPtr> TargetView::rows_with_keys(const Table& target,
-                                            std::span<const Value* const> keys) {
-  return sink_.find(target, keys, all_columns(target));
-}
-
 Status TargetView::visit_rows(const Table& source, const std::function<void(const Batch&)>& visit) {
   const TablePtr target = target_of(source);
   Arena arena;
   return sink_.read_all(*target, scope_of(source, *target, arena), visit);
+}
+
+Result<bool> TargetView::holds_rows(const Table& source) {
+  const TablePtr target = target_of(source);
+  if (!target) return false;
+  const auto state = sink_.inspect({&target, 1});
+  if (!state && state.error().kind == ErrorKind::kTransient) return std::unexpected(state.error());
+  if (!state) return true;
+  if (state->front() != TargetState::kHasRows) return false;
+  // The rows of a merged table may all be those of other shards.
+  return !can_list_keys(source) || !TRY(keys(source, {}, 1)).value_or({}).keys.empty();
 }
 
 bool TargetView::is_verbatim(const Table& source) const {

@@ -39,9 +39,16 @@ class TargetView {
   Result<const Value*> expected_row(const Table& source, const Value* row, Arena& arena);
   // A row with only the target's key present, for a source row that has its own.
   Result<const Value*> target_key(const Table& source, const Value* row, Arena& arena);
-  // The whole rows with those keys.
-  Result<BatchPtr> rows_with_keys(const Table& target, std::span<const Value* const> keys);
+  // These show whole rows, a bounded batch at a time: those that predicates such as keys match,
+  // and all.
+  Status visit_matching(const Table& target, std::span<const Value* const> predicates,
+                        const std::function<void(const Batch&)>& visit) {
+    return predicates.empty() ? Status() : sink_.read_matching(target, predicates, visit);
+  }
   Status visit_rows(const Table& source, const std::function<void(const Batch&)>& visit);
+
+  // Whether the target holds any row of this table. True if that cannot be told.
+  Result<bool> holds_rows(const Table& source);
 
   // After a failed read: whether the sink can go on, so that only that read was at fault.
   [[nodiscard]] bool is_sound() { return sink_.flush().has_value(); }

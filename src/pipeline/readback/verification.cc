@@ -64,7 +64,12 @@ Result<std::optional<ReadClient::Request>> Verification::next_read() {
     }
     if (active.reads > 0) continue;
     has_local_work_ = has_local_work_ || !table->work().pending();
-    if (!active.check || active.check->done()) retire(TableName(name));
+    if (active.check && !active.check->done()) continue;
+    // A sweep finds out whether any kept rows are left.
+    if (options_.repair && options_.delete_kept && table->work().kept.any() &&
+        view_.can_list_keys(*active.table))
+      table->request_sweep();
+    retire(TableName(name));
   }
   return std::nullopt;
 }
@@ -112,7 +117,7 @@ std::optional<Result<Json>> Verification::outcome() const {
   report.set("equal", std::ranges::all_of(summaries_, [](const auto& table) {
                return table.second["equal"].boolean();
              }));
-  for (const char* count : {"rows", "missing", "extra", "differing", "repaired"}) {
+  for (const char* count : {"rows", "missing", "extra", "differing", "repaired", "kept"}) {
     std::int64_t total = 0;
     for (const auto& [name, summary] : summaries_) total += summary[count].integer();
     report.set(count, total);
@@ -124,9 +129,12 @@ std::optional<Result<Json>> Verification::outcome() const {
 
 void Verification::activate(const TableName& name) {
   const TrackedTable* table = reconciler_.find(name);
+  const OverwrittenRows overwritten =
+      options_.overwritten.contains(name) ? options_.overwritten.at(name) : OverwrittenRows();
   if (table == nullptr) {
     Tally nothing(name, std::make_shared<Table>(), {}, listener_);
     nothing.note("it was dropped or renamed meanwhile, and so not compared", false);
+    nothing.set_overwritten(overwritten);
     summaries_[name] = nothing.summary();
     return;
   }
@@ -136,12 +144,9 @@ void Verification::activate(const TableName& name) {
   active.table = table->table();
   active.estimated_rows = table->work().estimated_rows;
   active.tally = std::make_unique<Tally>(name, target, options_.sums, listener_);
+  active.tally->set_overwritten(overwritten);
   if (table->work().partial) {
     active.tally->note("it started without a copy, so rows that never changed may be absent",
-                       false);
-  }
-  if (table->work().may_differ) {
-    active.tally->note("its target may hold other rows on purpose, which --repair would delete",
                        false);
   }
   active.check = view_.can_list_keys(*active.table)

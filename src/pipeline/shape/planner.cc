@@ -138,10 +138,13 @@ std::unexpected<Error> needs_key(const Member& member, std::string_view conseque
 
 class Planner {
  public:
-  Planner(const Rules& rules, Layout& layout, bool joining, bool only_hides)
+  Planner(const Rules& rules, Layout& layout, bool joining, bool only_hides,
+          const std::function<bool(const TableName&)>& is_spared)
       : rules_(rules),
         layout_(layout),
+        is_spared_(is_spared),
         joining_(joining),
+        only_hides_(only_hides),
         follows_(only_hides || rules.on_ddl == DdlPolicy::kApply ||
                  rules.on_ddl == DdlPolicy::kStop) {}
 
@@ -313,9 +316,34 @@ class Planner {
     member.rows.reset();
     member.shape = std::move(next);
     layout_.save(member);
+    if (!follows_ || only_hides_ || !endangers_spared_rows(alteration))
+      return alter_target(alteration);
+
+    follows_ = false;
+    Status altered = alter_target(alteration);
+    follows_ = true;
+    if (!altered) {
+      altered.error().advice =
+          "Its target keeps rows on purpose, which this change could cost. Save them if you need "
+          "them, and then `tailrace run` with --delete-kept.";
+    }
+    return altered;
+  }
+
+  // Only a change that the source vouches for, to a target that mirrors it, needs no reload.
+  [[nodiscard]] bool endangers_spared_rows(const Alteration& alteration) const {
+    if (!alteration.reload && alteration.mirrored &&
+        std::ranges::all_of(alteration.columns, is_known))
+      return false;
+    return std::ranges::any_of(alteration.member->target->members, [&](const auto& entry) {
+      return is_spared_(entry.second->shape.source->name);
+    });
+  }
+
+  Status alter_target(const Alteration& alteration) {
     if (!follows_) TRY(note_kept_columns(alteration));
-    if (alteration.reload) TRY(read_again(member));
-    return settle(*member.target, &alteration);
+    if (alteration.reload) TRY(read_again(*alteration.member));
+    return settle(*alteration.member->target, &alteration);
   }
 
   Status note_kept_columns(const Alteration& alteration) const {
@@ -346,7 +374,7 @@ class Planner {
   // Where the target may not be emptied, the rows are written over those that it has.
   Status read_again(Member& member) {
     reload_.insert(member.shape.source->name);
-    if (follows_) return empty(member);
+    if (follows_ && !is_spared_(member.shape.source->name)) return empty(member);
     if (member.shape.source->key.empty()) {
       return needs_key(member, "it cannot be copied again without emptying its target");
     }
@@ -412,7 +440,7 @@ class Planner {
       const bool has_rows = altered || member->rows;
       const bool stale = !carried && has_rows && !reloading && rules_.sink.holds_tables;
       if (stale) TRY(read_again(*member));
-      emptied = emptied && (stale || reloading || !has_rows);
+      emptied = emptied && target.kept_rows.empty() && (stale || reloading || !has_rows);
     }
     // Readers of messages want to see a statement even if it changes no column.
     const bool reports =
@@ -425,7 +453,9 @@ class Planner {
 
   const Rules& rules_;
   Layout& layout_;
+  const std::function<bool(const TableName&)>& is_spared_;
   bool joining_;
+  bool only_hides_;
   bool follows_;  // The target may lose rows, columns and tables.
   bool hides_ = false;
   std::vector<TableChange> steps_;
@@ -436,14 +466,15 @@ class Planner {
 }  // namespace
 
 Result<ShapePlan> plan_change(const Rules& rules, Layout& layout, const SchemaChange& change,
-                              bool joining) {
+                              bool joining,
+                              const std::function<bool(const TableName&)>& is_spared) {
   // This is `Outdated::exposed`. No --on-ddl lets a target keep the values that are to be hidden.
   const bool only_hides =
       joining && !change.gap && !change.steps.empty() &&
       std::ranges::all_of(change.steps, [](const TableChange& step) {
         return step.kind == Kind::kAlter && step.before == step.after && !step.reload;
       });
-  Result<ShapePlan> plan = Planner(rules, layout, joining, only_hides).run(change);
+  Result<ShapePlan> plan = Planner(rules, layout, joining, only_hides, is_spared).run(change);
   // The options were sound until the source changed, so this is a stop and not a typing slip.
   if (!plan && !joining && plan.error().kind != ErrorKind::kTransient) {
     plan.error().kind = ErrorKind::kFatal;

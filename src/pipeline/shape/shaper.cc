@@ -27,9 +27,18 @@ class RuleShaper final : public Shaper {
 
   Result<ShapePlan> plan(const SchemaChange& change, bool joining) override {
     forget_addresses();
-    ShapePlan result = TRY(shaping::plan_change(rules_, layout_, change, joining));
+    ShapePlan result = TRY(shaping::plan_change(rules_, layout_, change, joining, is_spared_));
     if (joining) TRY(refuse_misspelt_rules(change));
     return result;
+  }
+
+  void spare_rows_of(std::function<bool(const TableName&)> is_spared) override {
+    is_spared_ = std::move(is_spared);
+  }
+
+  [[nodiscard]] bool keeps_rows(const Table& source) const override {
+    const Member* member = layout_.find(source.name);
+    return member != nullptr && member->target->kept_rows.contains(member->label);
   }
 
   CheckpointEdits forget(const TableName& source) override {
@@ -146,6 +155,7 @@ class RuleShaper final : public Shaper {
 
   shaping::Rules rules_;
   shaping::Layout layout_;
+  std::function<bool(const TableName&)> is_spared_ = [](const TableName&) { return false; };
   std::unordered_map<const Table*, Known> by_address_;
   const Table* last_table_ = nullptr;
   const Member* last_member_ = nullptr;

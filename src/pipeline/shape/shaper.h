@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -52,6 +53,12 @@ class Shaper {
   // `change` has steps for selected tables only, and no kSuspend. `joining` marks tables that the
   // user selected rather than DDL made, such as all those of a first run; --on-ddl does not apply.
   virtual Result<ShapePlan> plan(const SchemaChange& change, bool joining) = 0;
+
+  // Names the source tables whose targets hold rows that must outlast a reload. From now on `plan`
+  // does not empty such a target to read it again, but alters it as --on-ddl additive would.
+  virtual void spare_rows_of(std::function<bool(const TableName&)> is_spared) = 0;
+  // Whether a plan has left rows in the table's target that it would otherwise have removed.
+  [[nodiscard]] virtual bool keeps_rows(const Table& source) const = 0;
 
   // Stops shaping a table that is no longer selected. Its target stays as it is.
   virtual CheckpointEdits forget(const TableName& source) = 0;

@@ -76,16 +76,11 @@ class RowReader {
   Status read() {
     if (query_.predicates.empty()) return fetch("TRUE");
     if (!asks_for_keys()) return fetch_matching(query_.predicates);
+    notes_keys_ = std::ranges::any_of(
+        table_.key, [&](std::size_t column) { return is_recollated(layout_, dialect_, column); });
     TRY(fetch_by_key(query_.predicates));
-    if (std::ranges::none_of(table_.key, [&](std::size_t column) {
-          return is_recollated(layout_, dialect_, column);
-        })) {
-      return {};
-    }
+    if (!std::exchange(notes_keys_, false)) return {};
     // No index serves the source's collation, so it is tried only for the keys that were not found.
-    for (const Change& row : rows_.batch()->changes) {
-      found_keys_.insert(encode_columns(row.after, table_.key));
-    }
     std::vector<const Value*> others;
     for (const Value* key : query_.predicates) {
       if (!found_keys_.contains(encode_columns(key, table_.key))) others.push_back(key);
@@ -179,9 +174,10 @@ class RowReader {
     while (true) {
       const std::span<const Cell> cells = TRY(connection_.next_row());
       if (cells.empty()) return {};
-      if (!found_keys_.empty() && is_found(cells)) continue;
+      if (!notes_keys_ && !found_keys_.empty() && is_found(cells)) continue;
       Value* row = rows_.add();
       decode(cells, row, rows_.arena());
+      if (notes_keys_) found_keys_.insert(encode_columns(row, table_.key));
     }
   }
 
@@ -216,6 +212,7 @@ class RowReader {
   std::vector<std::size_t> ambiguous_;
   std::string select_ = "SELECT ";
   std::string ending_;
+  bool notes_keys_ = false;  // In `found_keys_`, since a visitor leaves no rows to look back at.
   std::unordered_set<std::string> found_keys_;
 };
 

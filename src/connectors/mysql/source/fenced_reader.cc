@@ -1,6 +1,7 @@
 #include "connectors/mysql/source/fenced_reader.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/fault.h"
 #include "base/text.h"
@@ -22,6 +23,8 @@ constexpr std::size_t kPageGrowth = 16;
 constexpr std::size_t kKeysPerQuery = 1000;
 constexpr unsigned kLockWaitTimedOut = 1205;
 constexpr unsigned kDeadlock = 1213;
+// The database or the table is unknown, or is denied, which hides it from the catalog too.
+constexpr std::array<unsigned, 4> kNoTableToSee{1044, 1049, 1142, 1146};
 
 // In seconds. A reader that holds or asks for a lock can hold up writers, so it does not wait long.
 constexpr int kLongLockWait = 300;
@@ -210,6 +213,14 @@ class FencedReader final : public TableReader {
       snapshot_table_ = nullptr;
     }
     return Chunk{.rows = rows.batch(), .more = !*ended};
+  }
+
+  Result<Contents> probe(const TableName& name) override {
+    Connection& connection = *TRY(begin_read());
+    const auto rows = connection.query(text("SELECT 1 FROM {} LIMIT 1", quote_table(name)));
+    if (rows) return rows->empty() ? Contents::kNoRows : Contents::kRows;
+    if (std::ranges::contains(kNoTableToSee, connection.error_number())) return Contents::kNoTable;
+    return std::unexpected(Error(rows.error()).within("reading " + name.display()));
   }
 
   Result<std::uint64_t> estimate_rows(const Table& table) override {

@@ -199,10 +199,15 @@ class PaimonSink final : public Sink {
 
   Status read_all(const Table& table, const Value* where,
                   const std::function<void(const Batch&)>& visit) override {
+    return read_matching(table, none_or(where), visit);
+  }
+
+  Status read_matching(const Table& table, std::span<const Value* const> predicates,
+                       const std::function<void(const Batch&)>& visit) override {
     sql::FoundRows found(table.shared_from_this(), visit);
     std::vector<std::size_t> columns(table.columns.size());
     std::ranges::iota(columns, 0);
-    TRY(TRY(bind_to_read(table))->find(none_or(where), columns, found));
+    TRY(TRY(bind_to_read(table))->find(predicates, columns, found));
     visit(*found.batch());
     return {};
   }

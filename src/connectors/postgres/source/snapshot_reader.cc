@@ -181,6 +181,15 @@ class SnapshotReader final : public TableReader {
     return Chunk{.rows = rows.batch()};
   }
 
+  Result<Contents> probe(const TableName& name) override {
+    std::string literal;
+    append_literal(literal, quote_table(name));
+    const Reply found = TRY(connection_->query(text("SELECT to_regclass({})", literal)));
+    if (found.row().is_null(0)) return Contents::kNoTable;
+    const Reply rows = TRY(connection_->query(text("SELECT 1 FROM {} LIMIT 1", quote_table(name))));
+    return rows.count() == 0 ? Contents::kNoRows : Contents::kRows;
+  }
+
   Result<std::uint64_t> estimate_rows(const Table& table) override {
     const Reply reply = TRY(connection_->query(
         text("SELECT sum(greatest(reltuples, 0))::bigint FROM pg_class WHERE relkind = 'r' AND "
