@@ -1,9 +1,10 @@
 """Large rows arrive whole, in no more than --memory, 100 MiB and twice the largest row."""
 
 import hashlib
-import json
+import shutil
 
 import pytest
+from busy_shop import fill
 
 from harness import Pipeline
 from harness.paimon import Lake
@@ -52,13 +53,74 @@ def test_memory_of_paimon_in_writing_compaction_and_verify(source, size, memory)
     assert held == source.execute("SELECT id, SHA1(v), n FROM t ORDER BY id")
 
 
+@pytest.mark.parametrize(("size", "memory"), SIZES)
+def test_memory_of_postgres_in_writing(source, postgres_sink, size, memory):
+    pipeline = start(source, postgres_sink, memory)
+    insert_large(source, size, range(4))
+    process = pipeline.start()
+    count = "SELECT count(*) FROM t"
+    process.wait_for(lambda: postgres_sink.execute(count) == [(4,)], "all four rows")
+    assert_within_bound(process, size, memory)
+    digests = "SELECT id, md5(v) FROM t ORDER BY id"
+    assert postgres_sink.execute(digests) == source.execute(digests)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("kind", ["sqlite", "mysql", "postgres"])
+def test_memory_of_a_sql_sink_in_verify_and_backfill(source, request, kind):
+    pipeline = start(source, request.getfixturevalue(f"{kind}_sink"), 256)
+    insert_large(source, 50_000_000, range(4))
+    process = pipeline.start()
+    pipeline.wait_until_streaming()
+    assert pipeline.verify()["rows"] == 4
+    pipeline.command("backfill")
+    assert_within_bound(process, 50_000_000, 256)
+
+
+@pytest.mark.soak
+def test_memory_of_json_lines_with_a_row_before_and_after(source, tmp_path):
+    pipeline = start(source, f"jsonl:{tmp_path}", 256)
+    insert_large(source, 50_000_000, range(4))
+    for key in range(4):
+        source.execute(f"UPDATE t SET n = 1 WHERE id = {key}")
+    process = pipeline.start()
+    # Each of the twelve values is a third longer in base64.
+    written = lambda: sum(file.stat().st_size for file in tmp_path.glob("**/*"))  # noqa: E731
+    process.wait_for(lambda: written() > 12 * 50_000_000 * 4 / 3, "every line", timeout=600)
+    assert_within_bound(process, 50_000_000, 256)
+    process.stop()
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_postgres_gets_large_values_of_each_kind_exactly(source, postgres_sink, key):
+    source.execute(f"CREATE TABLE t (id INT {key}, v LONGBLOB, s LONGTEXT, j JSON)")
+    # A piece would end inside a character, and the text needs every kind of escape.
+    words = r"CONCAT('x', REPEAT('表\\''\t', 300000))"
+    values = f"REPEAT(RANDOM_BYTES(999), 1500), {words}, JSON_ARRAY({words})"
+    fill(source, "t", 40, "n, 'small', 'small', NULL")
+    source.execute(f"INSERT INTO t VALUES (41, {values})")
+    pipeline = Pipeline(source, postgres_sink)
+    digests = "SELECT id, md5(v), md5(s) FROM t ORDER BY id"
+    for change in [
+        f"INSERT INTO t VALUES (42, {values}), (43, '', '', NULL)",
+        f"UPDATE t SET s = CONCAT(id, {words}) WHERE id IN (1, 41); DELETE FROM t WHERE id = 42",
+    ]:
+        pipeline.catch_up()
+        source.execute(change)
+    pipeline.catch_up()
+    assert postgres_sink.execute(digests) == source.execute(digests)
+    assert pipeline.verify()["rows"] == 42
+
+
 @pytest.mark.parametrize("compression", ["zstd", "snappy", "gzip", "none"])
 def test_paimon_holds_large_values_among_small_ones(source, compression):
     lake = Lake()
     source.execute("CREATE TABLE t (id INT PRIMARY KEY, v LONGBLOB, s LONGTEXT)")
     source.execute(
         "INSERT INTO t VALUES (1, 'a', NULL), (2, REPEAT(RANDOM_BYTES(999), 2000), NULL),"
-        " (3, '', 'é'), (4, NULL, REPEAT('é', 600000)), (5, REPEAT('b', 600000), REPEAT('c', 600000))"
+        " (3, '', 'é'), (4, NULL, REPEAT('é', 600000)),"
+        " (5, REPEAT('b', 600000), REPEAT('c', 600000))"
     )
     settings = f"bucket=1&changelog-producer=input&table.file.compression={compression}"
     pipeline = Pipeline(source, lake.address(settings))

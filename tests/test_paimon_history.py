@@ -97,7 +97,7 @@ def test_each_table_of_one_name_is_kept_unless_it_never_had_rows(source):
     assert [lake.rows(kept) for kept in kept_tables(source, lake)] == [[(1,)], [(2,)], [(3,)]]
 
 
-@pytest.mark.parametrize("ending", ["drop", "rebuild"])
+@pytest.mark.parametrize("ending", [pytest.param("drop", marks=pytest.mark.soak), "rebuild"])
 def test_history_is_whole_after_a_kill_at_every_step(source, lake, ending):
     pipeline = make_history(source, lake)
     source.execute(ENDINGS[ending])

@@ -9,6 +9,20 @@ namespace tailrace::jsonl {
 namespace {
 
 constexpr std::size_t kSendBytes = 256 << 10;
+constexpr std::size_t kHugeBatchBytes = 8 << 20;
+
+// A string that grows is held twice while it moves, whereas room that is never written costs
+// nothing. This is enough for the line unless nearly all of its text needs escapes.
+std::size_t room_for(const Change& change) {
+  std::size_t bytes = 0;
+  for (const Value* row : {change.before, change.after}) {
+    if (row == nullptr) continue;
+    for (const Value& value : std::span(row, change.table->columns.size())) {
+      if (value.has_bytes()) bytes += value.bytes().size();
+    }
+  }
+  return 2 * bytes;
+}
 
 }  // namespace
 
@@ -53,9 +67,11 @@ Result<std::optional<Checkpoint>> LineSink::acquire() {
   return without_own_entries(std::move(*checkpoint));
 }
 
-Status LineSink::write(const BatchPtr& /*owner*/, std::span<const Change> changes) {
+Status LineSink::write(const BatchPtr& owner, std::span<const Change> changes) {
   TRY(health_);
+  const bool may_be_huge = owner && owner->bytes() >= kHugeBatchBytes;
   for (const Change& change : changes) {
+    if (may_be_huge) writer_.lines().reserve(writer_.lines().size() + room_for(change));
     if (Status written = writer_.write(change); !written) return record(std::move(written));
     if (writer_.lines().size() >= kSendBytes) TRY(record(send_lines()));
   }

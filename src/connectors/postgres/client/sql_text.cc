@@ -88,9 +88,12 @@ std::optional<std::string_view> take_field(std::string_view& line, std::string& 
   line.remove_prefix(std::min(field.size() + 1, line.size()));
   if (!field.contains('\\')) return field;
   if (field == "\\N") return std::nullopt;
+  // Such is every bytea, and it needs no copy.
+  if (field.starts_with("\\\\") && !field.substr(2).contains('\\')) return field.substr(1);
   constexpr std::string_view kLetters = "bfnrtv";
   constexpr std::string_view kControls = "\b\f\n\r\t\v";
   scratch.clear();
+  scratch.reserve(field.size());
   while (true) {
     const std::size_t at = field.find('\\');
     if (at == std::string_view::npos || at + 1 == field.size()) return scratch += field;

@@ -120,9 +120,17 @@ std::optional<Number> decode_floating(std::string_view cell) {
 
 std::optional<Value> decode_bytes(std::string_view cell, Arena& arena) {
   if (!cell.starts_with("\\x")) return std::nullopt;
-  return from_hex(cell.substr(2)).transform([&](const std::string& bytes) {
-    return Value::of_bytes(arena.copy(bytes));
-  });
+  // In pieces, so that a large value is not held twice.
+  constexpr std::size_t kPieceDigits = 64 << 10;
+  const std::string_view digits = cell.substr(2);
+  if (digits.empty()) return Value::of_bytes("");
+  char* bytes = arena.allocate(digits.size() / 2);
+  for (std::size_t done = 0; done < digits.size(); done += kPieceDigits) {
+    const auto piece = from_hex(digits.substr(done, kPieceDigits));
+    if (!piece) return std::nullopt;
+    piece->copy(bytes + done / 2, piece->size());
+  }
+  return Value::of_bytes({bytes, digits.size() / 2});
 }
 
 }  // namespace

@@ -69,8 +69,9 @@ class StepWriter {
 
   Status write() {
     for (Rows rest = step_.rows; !rest.empty();) {
-      const Rows rows = rest.first(share_count(rest));
+      const Rows rows = without_large_rows(rest.first(share_count(rest)));
       rest = rest.subspan(rows.size());
+      target_.send_large_values_through(script_);
       TRY(write_rows(rows));
     }
     return {};
@@ -94,6 +95,16 @@ class StepWriter {
       default:
         return change_where(rows);
     }
+  }
+
+  // Only a statement for one row can take a large value in pieces, so such a row goes by itself.
+  [[nodiscard]] Rows without_large_rows(Rows rows) const {
+    if (in_one_pass_) return rows;
+    const auto large = std::ranges::find_if(rows, [this](const Row& row) {
+      return row.after != nullptr &&
+             std::ranges::any_of(std::span(row.after, layout_.places.size()), is_large);
+    });
+    return rows.first(std::max<std::size_t>(large - rows.begin(), 1));
   }
 
   // How many of the first rows go into one statement.

@@ -1,7 +1,9 @@
 #include "connectors/postgres/sink/target.h"
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
+#include "connectors/postgres/sink/target_catalog.h"
 #include "model/columns.h"
 #include "sql/messages.h"
 
@@ -34,9 +36,34 @@ Result<std::string_view> Target::text_of(const Value* row, std::size_t column) {
 Status Target::append_value(std::string& out, const Value* row, std::size_t column) {
   if (row[column].is_null()) {
     out += "NULL";
+  } else if (script_ != nullptr && is_large(row[column])) {
+    return append_in_pieces(out, row, column);
   } else {
     append_literal(out, TRY(text_of(row, column)));
   }
+  return {};
+}
+
+// Each piece waits in a setting that lasts for the transaction, which needs no privilege.
+Status Target::append_in_pieces(std::string& out, const Value* row, std::size_t column) {
+  const Value& value = row[column];
+  const bool is_hex =
+      value.kind() == Value::Kind::kBytes ||
+      (value.kind() == Value::Kind::kText && definition(column).type == Type::kBinary);
+  std::string_view rest = is_hex ? value.bytes() : TRY(text_of(row, column));
+  out += is_hex ? "(array_to_string(ARRAY['\\x'" : "(array_to_string(ARRAY[''";
+  while (!rest.empty()) {
+    std::size_t size = std::min(rest.size(), kPacketBytes / 2);
+    // The server takes only whole characters.
+    while (!is_hex && size < rest.size() && (rest[size] & 0xc0) == 0x80) ++size;
+    const std::string_view piece = rest.substr(0, size);
+    rest.remove_prefix(size);
+    const std::string name = text("'tailrace.piece_{}'", pieces_++);
+    TRY(script_->add(text("SELECT length(set_config({},{},true))", name,
+                          quote_literal(is_hex ? to_hex(piece) : piece))));
+    out += text(",current_setting({})", name);
+  }
+  out += text("],'')::{})", cast_of(definition(column)));
   return {};
 }
 

@@ -5,11 +5,17 @@
 #include <vector>
 
 #include "connectors/postgres/sink/cells.h"
+#include "connectors/postgres/sink/script.h"
 #include "sql/layout.h"
 
 namespace tailrace::postgres::sink {
 
 using Columns = std::vector<std::size_t>;
+
+// A statement that spelt it out would be held several times over, here and in libpq.
+inline bool is_large(const Value& value) {
+  return value.has_bytes() && value.bytes().size() > kPacketBytes;
+}
 
 // Spells a table's columns and values for statements about its target. Columns are the source's.
 class Target {
@@ -26,6 +32,13 @@ class Target {
   // Joined by commas.
   [[nodiscard]] std::string names(std::span<const std::size_t> columns) const;
 
+  // From now on `append_value` sends a large value ahead through `script`, in pieces. What was sent
+  // before this call may be overwritten, so its statements must be in the script already.
+  void send_large_values_through(Script& script) {
+    script_ = &script;
+    pieces_ = 0;
+  }
+
   // The text of a value that is not NULL, until the next call. An absent one gets a stand-in.
   Result<std::string_view> text_of(const Value* row, std::size_t column);
   Status append_value(std::string& out, const Value* row, std::size_t column);
@@ -36,11 +49,15 @@ class Target {
   std::string matches_any(std::span<const Value* const> predicates);
 
  private:
+  Status append_in_pieces(std::string& out, const Value* row, std::size_t column);
+
   const sql::Layout& layout_;
   std::string name_;
   std::vector<std::string> names_;
   std::vector<CellCodec> codecs_;
   std::string scratch_;
+  Script* script_ = nullptr;
+  std::size_t pieces_ = 0;
 };
 
 }  // namespace tailrace::postgres::sink
