@@ -146,6 +146,11 @@ Status set_foreign_place(Text value, Settings& settings) {
   return {};
 }
 
+// The flag is obeyed, and taken off the line, before any file is read.
+Status refuse_directory(Text /*value*/, Settings& /*settings*/) {
+  return fail(ErrorKind::kConfig, "it says where this file is, so it can only be a flag");
+}
+
 Status add_format_option(Text value, Settings& settings) {
   const std::size_t equals = value.find('=');
   if (equals == Text::npos) {
@@ -247,6 +252,12 @@ constexpr auto kOptions = std::to_array<Option>({
      [](Text v, Settings& s) {
     return assign_choice(s.pipeline.existing, v, {"refuse", "merge", "truncate", "adopt"});
      }},
+    {"replace", kList, "NAME", kPipeline, "Starting",
+     "Take the place of that stopped pipeline, as its tables' owner or as its reverse",
+     [](Text v, Settings& s) {
+    s.pipeline.replaces.emplace_back(v);
+    return Status();
+     }},
     {"until", kSingle, "END", kPipeline, "Starting",
      "stopped (default), or caught-up to exit when all is applied", set_until},
     {"state-dir", kSingle, "DIR", kPipeline, "Starting",
@@ -255,6 +266,8 @@ constexpr auto kOptions = std::to_array<Option>({
     s.state_directory = v;
     return Status();
      }},
+    {"directory", kSingle, "DIR", kPipeline, "Starting", "Where relative paths start (here)",
+     refuse_directory},
 
     {"position-store", kSingle, "STORE", kPipeline, "Position of canal:// and -",
      "file (default), file-mixed, memory, zookeeper, period-mixed, failback:A,B and others",

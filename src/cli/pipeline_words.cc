@@ -16,10 +16,10 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// The options that mean nothing to any command but `run`.
-constexpr auto kRunOnly =
-    std::to_array<std::string_view>({"from", "until", "on-fatal", "verify-every", "listen",
-                                     "alert-url", "alert-lag", "alert-format", "replace"});
+// The options that mean nothing to any command but `run`, or that allow a loss.
+constexpr auto kRunOnly = std::to_array<std::string_view>(
+    {"from", "until", "on-fatal", "verify-every", "listen", "alert-url", "alert-lag",
+     "alert-format", "replace", "log-format", "delete-kept", "accept-empty-source"});
 // Settings whose values are paths.
 constexpr auto kPathEndings = std::to_array<std::string_view>(
     {"file", "-ca", "cert", "key", "crl", ".location", "dictionary", "online"});
@@ -106,7 +106,7 @@ class Speller {
     Words words = operands();
     for (const GivenOption& given : line_.options) {
       const std::string_view name = given.option->name;
-      if (std::ranges::contains(kRunOnly, name) || name == "log-format" || !is_repeated(given) ||
+      if (std::ranges::contains(kRunOnly, name) || !is_repeated(given) ||
           (name == "filter" && !configuration_.file_has_filter)) {
         continue;
       }
@@ -221,7 +221,7 @@ class Speller {
         has_relative_path(configuration_.source) || has_relative_path(configuration_.sink)) {
       std::error_code failure;
       const std::string here = std::filesystem::current_path(failure);
-      if (!failure && find_option("directory") != nullptr) words.push_back(flag("directory", here));
+      if (!failure) words.push_back(flag("directory", here));
     }
   }
 

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "pipeline/stored_rules.h"
 #include "reconcile/damaged_entry.h"
 
 namespace tailrace {
@@ -65,7 +66,7 @@ Status refuse_existing_rows(ExistingPolicy existing, const Table& target) {
 
 SchemaApplier::SchemaApplier(const PipelineOptions& options, std::string source_server,
                              SourceTables& tables, Reconciler& reconciler, Shaper& shaper,
-                             Sink& sink, Committer& committer)
+                             Sink& sink, Committer& committer, Neighbours& neighbours)
     : options_(options),
       source_server_(std::move(source_server)),
       tables_(tables),
@@ -73,6 +74,7 @@ SchemaApplier::SchemaApplier(const PipelineOptions& options, std::string source_
       shaper_(shaper),
       sink_(sink),
       committer_(committer),
+      neighbours_(neighbours),
       keeper_(options, reconciler, shaper, sink) {}
 
 Status SchemaApplier::start(std::span<const TablePtr> tables) {
@@ -116,6 +118,7 @@ Status SchemaApplier::resume(std::span<const TablePtr> tables, const Checkpoint&
     reconciler_.remove(name);
     committer_.edit(shaper_.forget(name));
   }
+  committer_.edit(TRY(neighbours_.resume()));
   return renew_outdated();
 }
 
@@ -222,6 +225,7 @@ void SchemaApplier::put(const TablePtr& table, TableWork work) {
 }
 
 Status SchemaApplier::alter_target(const SchemaChange& selected, const Origin* origin) {
+  if (rules_are_guessed(options_)) return no_stored_rules("apply a schema change");
   const bool joining = origin == nullptr || selected.gap ||
                        std::ranges::all_of(selected.steps, [](const auto& step) {
                          return step.kind == Kind::kCreate && step.reload;
@@ -235,6 +239,7 @@ Status SchemaApplier::alter_target(const SchemaChange& selected, const Origin* o
     if (!step.after) continue;
     for (const std::string& message : shaper_.inherited_rules(*step.after)) log_info(message);
   }
+  committer_.edit(TRY(neighbours_.claim(selected, plan.target)));
   for (const TableName& name : plan.reload) {
     const TrackedTable* tracked = reconciler_.find(name);
     if (tracked == nullptr) continue;
@@ -250,6 +255,7 @@ Status SchemaApplier::alter_target(const SchemaChange& selected, const Origin* o
     TRY(settle_existing(selected, plan.target));
   plan.target.gap = selected.gap;
   TRY(committer_.alter(plan.target, origin));
+  TRY(neighbours_.release());
   return keeper_.list_kept_rows();
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pipeline/committer.h"
+#include "pipeline/neighbours.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/row_keeper.h"
 #include "pipeline/shape/shaper.h"
@@ -19,7 +20,8 @@ class SchemaApplier {
  public:
   // `source_server` is `Source::server`.
   SchemaApplier(const PipelineOptions& options, std::string source_server, SourceTables& tables,
-                Reconciler& reconciler, Shaper& shaper, Sink& sink, Committer& committer);
+                Reconciler& reconciler, Shaper& shaper, Sink& sink, Committer& committer,
+                Neighbours& neighbours);
 
   // A first run: makes the targets, and commits the first checkpoint with them.
   Status start(std::span<const TablePtr> tables);
@@ -46,6 +48,7 @@ class SchemaApplier {
   Shaper& shaper_;
   Sink& sink_;
   Committer& committer_;
+  Neighbours& neighbours_;
   RowKeeper keeper_;
 };
 

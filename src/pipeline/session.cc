@@ -15,7 +15,9 @@
 #include "pipeline/row_applier.h"
 #include "pipeline/schema_applier.h"
 #include "pipeline/source_names.h"
+#include "pipeline/stored_rules.h"
 #include "pipeline/stream_pump.h"
+#include "pipeline/unused_patterns.h"
 
 namespace tailrace {
 namespace {
@@ -54,7 +56,7 @@ Result<Footing> find_footing(const PipelineOptions& options, Source& source,
       return fail(
           ErrorKind::kConfig,
           text("the pipeline '{}' has run before, and is at {}", options.name, stored->shown),
-          "Use another --name, or move it with 'tailrace position set'.");
+          "Use another --name, or move it with 'tailrace position set --to PLACE'.");
     }
     auto position = TRY(source.parse_position(stored->position));
     return Footing{std::move(position), std::move(*stored)};
@@ -94,12 +96,18 @@ class Session {
         rows_(tables_, *shaper_, sink.traits(), view_, committer_),
         audit_(tables_, *shaper_, view_, rows_, committer_),
         reconciler_(reconciler_options(options), source, rows_, wakeup_, stop),
-        schemas_(options, source.server(), tables_, reconciler_, *shaper_, sink, committer_),
+        neighbours_(options, source, sink, checkpoint, first_entries_,
+                    [this] { return routes_of(*shaper_, selected_tables()); }),
+        schemas_(options, source.server(), tables_, reconciler_, *shaper_, sink, committer_,
+                 neighbours_),
         jobs_(options, desk, source, sink.traits(), reconciler_, view_, committer_) {}
 
   SessionEnd run(const Remedy& remedy) {
     caution_ = remedy.caution;
     forgive_conflict_ = remedy.forgive_conflict;
+    auto rules = rule_edits(options_, checkpoint_);
+    if (!rules) return {std::unexpected(std::move(rules.error()))};
+    committer_.edit(std::move(*rules));
     if (remedy.move_to) return {move(*remedy.move_to, *remedy.recovery)};
     SessionEnd end{open(remedy.recovery)};
     if (end.status && options_.activity) options_.activity->run();
@@ -118,6 +126,11 @@ class Session {
   Status open(const std::optional<Recovery>& recovery) {
     committer_.edit({{kSelectionEntry, options_.selection.serialize()}});
     TRY(first_entries_ ? start() : resume(recovery));
+    committer_.edit(TRY(neighbours_.announce()));
+    for (const std::string& message :
+         TRY(unused_patterns(options_.selection, source_, selected_tables()))) {
+      log_warning(message);
+    }
     if (reconciler_.progress().tables == 0 && source_.has_reader()) {
       log_warning("no table is selected yet; check the source's database, --tables and --exclude");
     }
@@ -128,6 +141,12 @@ class Session {
     }
     if (options_.until_caught_up) goal_ = TRY(source_.end());
     return {};
+  }
+
+  std::vector<TablePtr> selected_tables() {
+    std::vector<TablePtr> tables;
+    for (const TrackedTable* tracked : reconciler_.tables()) tables.push_back(tracked->table());
+    return tables;
   }
 
   Status start() {
@@ -238,6 +257,7 @@ class Session {
         TRY(jobs_.poll(is_settled()));
         if (jobs_.idle()) progress_.update(reconciler_);
         if (caught_up()) break;
+        if (neighbours_.is_watch_due()) TRY(watch_for_loop());
       }
       Result<BatchPtr> batch = reconciler_.holds_stream() ? nullptr : pump_->take();
       if (!batch) {
@@ -259,6 +279,15 @@ class Session {
     }
     log_info(text("{} at {}", stop_ ? "stopped" : "caught up", committer_.position().display()));
     return {};
+  }
+
+  Status watch_for_loop() {
+    Result<CheckpointEdits> edits = neighbours_.watch();
+    if (edits) committer_.edit(std::move(*edits));
+    // The stream tells of a lost source in its own way, and may have another host to turn to.
+    if (edits || edits.error().kind == ErrorKind::kTransient) return {};
+    TRY(save());
+    return std::unexpected(std::move(edits.error()));
   }
 
   // A sink's readers get some time to take the transactions before a stop.
@@ -434,6 +463,7 @@ class Session {
   RowApplier rows_;
   BacklogAudit audit_;
   Reconciler reconciler_;
+  Neighbours neighbours_;
   SchemaApplier schemas_;
   JobRunner jobs_;
   std::optional<StreamPump> pump_;
@@ -461,6 +491,9 @@ SessionEnd run_session(const PipelineOptions& given, Source& source, Sink& sink,
   const PipelineOptions options = with_names_of(source, given);
   auto shaper = Shaper::create(options.shape, sink.traits(), &source);
   if (!shaper) return {.status = std::unexpected(shaper.error()), .sink_is_sound = true};
+  if (!checkpoint.contains(kPositionEntry)) {
+    if (Status free = refuse_conflicts(options, source, sink); !free) return {std::move(free)};
+  }
   auto footing = find_footing(options, source, checkpoint);
   if (!footing) return {.status = std::unexpected(footing.error()), .sink_is_sound = true};
   return Session(options, source, sink, checkpoint, desk, std::move(*footing), std::move(*shaper),

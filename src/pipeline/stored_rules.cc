@@ -278,8 +278,8 @@ Status refuse_other_rules(std::span<const StoredRule> given, std::span<const Sto
 Result<PipelineOptions> with_stored_rules(PipelineOptions given, const Checkpoint& checkpoint) {
   given.selection = TRY(read_selection(checkpoint));
   const auto stored = TRY(read_rules(checkpoint));
+  given.fixed_rules = stored ? checkpoint.at(kRulesEntry) : "";
   if (!stored) return given;
-  given.fixed_rules = checkpoint.at(kRulesEntry);
   TRY(refuse_other_rules(TRY(given_rules(given)), *stored));
   PipelineOptions options = given;
   for (const auto& [option, list] : kLists) (options.shape.*list).clear();

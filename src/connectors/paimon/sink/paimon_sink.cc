@@ -13,6 +13,7 @@
 #include "connectors/paimon/sink/history.h"
 #include "connectors/paimon/sink/setting_names.h"
 #include "connectors/paimon/sink/table_design.h"
+#include "connectors/paimon/sink/target_directory.h"
 #include "connectors/paimon/sink/tasks.h"
 #include "connectors/paimon/sink/types.h"
 #include "connectors/paimon/store/parallel.h"
@@ -62,9 +63,7 @@ class PaimonSink final : public Sink {
   PaimonSink(Settings settings, const SinkOptions& options)
       : settings_(std::move(settings)),
         options_(options),
-        store_(settings_.s3 ? open_s3_store(*settings_.s3)
-                            : open_local_store(settings_.folder,
-                                               sql::digest(options.pipeline).substr(0, 16))),
+        store_(open_store()),
         journal_(*store_, options),
         warehouse_(std::in_place, *store_, journal_, options) {}
 
@@ -75,6 +74,7 @@ class PaimonSink final : public Sink {
   }
 
   [[nodiscard]] const SinkTraits& traits() const override { return traits_; }
+  SharedTarget* shared_target() override { return &directory_; }
 
   Result<SinkStatus> status() override { return journal_.status(); }
 
@@ -220,6 +220,11 @@ class PaimonSink final : public Sink {
     std::size_t counted_bytes = 0;
   };
 
+  [[nodiscard]] std::unique_ptr<Store> open_store() const {
+    if (settings_.s3) return open_s3_store(*settings_.s3);
+    return open_local_store(settings_.folder, sql::digest(options_.pipeline).substr(0, 16));
+  }
+
   template <typename Work>
   Status guarded(Work work) {
     if (!is_sound_) return failure_ ? sql::not_acquired() : failure_;
@@ -350,6 +355,7 @@ class PaimonSink final : public Sink {
           "one after another."};
   const std::unique_ptr<Store> store_;
   Journal journal_;
+  TargetDirectory directory_{[this] { return open_store(); }, options_};
   std::optional<Warehouse> warehouse_;
 
   std::map<TableName, Bound> bound_;
