@@ -17,8 +17,17 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec
-from confluent_kafka.cimpl import NewTopic
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    AdminClient,
+    ConfigResource,
+    OffsetSpec,
+    ResourcePatternType,
+    ResourceType,
+)
+from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from harness import install, java
 from harness.process import scratch_directory, spawn, wait_for, wait_while_alive
@@ -40,6 +49,9 @@ listener.name.secure.sasl.enabled.mechanisms=PLAIN
 listener.name.secure.plain.sasl.jaas.config=\
 org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";
 listener.name.secure.ssl.keystore.type=PEM
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+allow.everyone.if.no.acl.found=true
+super.users=User:ANONYMOUS
 auto.create.topics.enable=false
 offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
@@ -141,6 +153,28 @@ class Broker:
         admin = self.admin()
         admin.create_topics([NewTopic(name, partitions, config=config)])[name].result(_TIMEOUT)
         wait_for(lambda: self.topics(name).get(name), f"the topic {name}")
+
+    def delete_topic(self, name: str) -> None:
+        admin = self.admin()
+        admin.delete_topics([name])[name].result(_TIMEOUT)
+        wait_for(lambda: name not in self.topics(name), f"the topic {name} to go")
+
+    def add_partitions(self, topic: str, total: int) -> None:
+        admin = self.admin()
+        admin.create_partitions([NewPartitions(topic, total)])[topic].result(_TIMEOUT)
+        wait_for(lambda: self.topics(topic)[topic] == total, f"the partitions of {topic}")
+
+    def settings(self, topic: str) -> dict[str, str]:
+        admin = self.admin()
+        (answer,) = admin.describe_configs([ConfigResource(ResourceType.TOPIC, topic)]).values()
+        return {name: entry.value for name, entry in answer.result(_TIMEOUT).items()}
+
+    def deny_group(self, group: str) -> None:
+        """Denies USER a consumer group."""
+        admin = self.admin()
+        resource = ResourceType.GROUP, group, ResourcePatternType.LITERAL
+        rule = AclBinding(*resource, f"User:{USER}", "*", AclOperation.ALL, AclPermissionType.DENY)
+        admin.create_acls([rule])[rule].result(_TIMEOUT)
 
     def delete_before(self, topic: str, offset: int) -> None:
         """As retention would, in the topic's first partition."""

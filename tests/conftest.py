@@ -23,6 +23,7 @@ import shutil
 import pytest
 
 from harness import GTIDS, ROOT, Server, SqliteDatabase, Unavailable, program, scratch_directory
+from harness.kafka import Broker
 from harness.postgres import PostgresServer
 from harness.webhook import webhook
 
@@ -121,6 +122,18 @@ def postgres_sink(postgres_server):
     """An empty database on `postgres_server`. Its tables go to the schema `public`."""
     with postgres_server.database() as database:
         yield database
+
+
+@pytest.fixture(scope="session")
+def broker():
+    with Broker() as running:
+        yield running
+
+
+@pytest.fixture
+def prefix(broker):
+    """A prefix of topics on `broker` that no other test has."""
+    return broker.new_prefix()
 
 
 @pytest.fixture(params=["mysql", "sqlite"])

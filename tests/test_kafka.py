@@ -7,25 +7,14 @@ from collections import Counter
 
 import every_type
 import pytest
+from message_consumer import FORMATS
 
 from bank import OPENING_BALANCE, TABLES, Audit, create_bank, transferring, wait_for_new_transfers
 from harness import KILLED, STOPPED, Pipeline, contents, differences, flink, wait_for
 from harness.debezium import Debezium
-from harness.kafka import PASSWORD, USER, Broker, Record
+from harness.kafka import PASSWORD, USER, Record
 
 BRIEF_LEASE = ("--lease-timeout", "2s")
-FORMATS = ["debezium", "canal", "maxwell", "tailrace"]
-
-
-@pytest.fixture(scope="module")
-def broker():
-    with Broker() as running:
-        yield running
-
-
-@pytest.fixture
-def prefix(broker):
-    return broker.new_prefix()
 
 
 def test_each_change_is_read_once_through_kills_and_a_restart_of_the_broker(source, broker, prefix):
@@ -86,9 +75,7 @@ def test_every_type_goes_through_kafka_unchanged(source, mysql_sink, broker, pre
     writer.catch_up()
     reader = Pipeline(broker.address(prefix), mysql_sink)
     reader.catch_up()
-    assert [
-        line for line in differences(source, mysql_sink) if "column 'money' is" not in line
-    ] == []
+    assert differences(source, mysql_sink) == []
     assert reader.status()["lag_seconds"] == 0
 
 
@@ -168,6 +155,7 @@ def test_partitions_do_not_let_keys_or_new_columns_go_wrong(source, mysql_sink, 
         "UPDATE t SET k = 'KEY'",
         "ALTER TABLE t ADD v INT DEFAULT 5; ALTER TABLE t ALTER v SET DEFAULT 6",
         "INSERT INTO t (k, n) VALUES ('new', 0)",
+        "UPDATE t SET v = 1; ALTER TABLE t MODIFY n BIGINT; UPDATE t SET v = v + n",
     ):
         source.execute(sql)
         writer.catch_up()
@@ -175,9 +163,6 @@ def test_partitions_do_not_let_keys_or_new_columns_go_wrong(source, mysql_sink, 
     assert sorted(mysql_sink.execute("SELECT * FROM t")) == sorted(
         source.execute("SELECT * FROM t")
     )
-    source.execute("ALTER TABLE t MODIFY n BIGINT; UPDATE t SET v = 0")
-    writer.catch_up()
-    assert "other partitions" in reader.catch_up(expect=STOPPED).log
 
 
 def maxwell(topic, kind, **data):
@@ -275,14 +260,14 @@ def from_both(source_server, broker):
 
 # docs/message-formats.md gives the reasons.
 OWN_FIELDS = {"ts_ms", "ts_us", "ts_ns"}
-OWN_SOURCE_FIELDS = {"version", "server_id", "file", "pos", "row", "thread", "snapshot"}
+OWN_SOURCE_FIELDS = {"version", "pos", "row", "thread", "snapshot"}
 
 
 def comparable(record):
     message = record.json
     if message:
         payload = message["payload"]
-        copied = {"gtid", *OWN_FIELDS} if payload["op"] == "r" else set()
+        copied = {"gtid", "file", *OWN_FIELDS} if payload["op"] == "r" else set()
         for name in OWN_FIELDS:
             del payload[name]
         for name in OWN_SOURCE_FIELDS | copied:

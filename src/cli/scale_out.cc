@@ -16,6 +16,7 @@ namespace {
 
 constexpr Duration kTurn(50);
 constexpr Duration kRetryPause(1000);
+constexpr Duration kRerunEvery(10'000);
 constexpr std::size_t kLeastMemory = std::size_t{16} << 20;
 
 struct Scope {
@@ -36,7 +37,7 @@ Result<Scope> scope_of(Configuration configuration, int partition) {
 class Worker {
  public:
   explicit Worker(Scope scope)
-      : thread_([this, own = std::move(scope)] {
+      : memory_(scope.configuration.options.memory), thread_([this, own = std::move(scope)] {
           outcome_ = run_pipeline(own.configuration.options, own.connectors, stop_);
           if (!outcome_) outcome_.error() = completed(outcome_.error(), own.words);
           has_ended_ = true;
@@ -44,12 +45,14 @@ class Worker {
   ~Worker() { stop(); }
 
   void stop() { stop_ = true; }
+  [[nodiscard]] std::size_t memory() const { return memory_; }
   // Nothing while it runs.
   [[nodiscard]] std::optional<Status> outcome() const {
     return has_ended_ ? std::optional(outcome_) : std::nullopt;
   }
 
  private:
+  const std::size_t memory_;
   std::atomic<bool> stop_ = false;
   std::atomic<bool> has_ended_ = false;
   Status outcome_;
@@ -58,17 +61,22 @@ class Worker {
 
 Status take_share(const Configuration& configuration, const std::set<int>& share,
                   std::map<int, Worker>& workers) {
-  const auto is_taken_away = [&](const auto& worker) { return !share.contains(worker.first); };
+  const std::size_t memory =
+      std::max(configuration.options.memory / std::max<std::size_t>(share.size(), 1), kLeastMemory);
+  // One whose part of the memory changes starts again with the new one.
+  const auto must_end = [&](const auto& worker) {
+    return !share.contains(worker.first) || worker.second.memory() != memory;
+  };
   for (auto& worker : workers) {
-    if (is_taken_away(worker)) worker.second.stop();
+    if (must_end(worker)) worker.second.stop();
   }
-  std::erase_if(workers, is_taken_away);
+  std::erase_if(workers, must_end);
   for (const int partition : share) {
     if (workers.contains(partition)) continue;
-    log_info(text("taking partition {}", partition));
+    log_info(text("taking partition {}, with {} MiB", partition, memory >> 20));
     Scope scope = TRY(scope_of(configuration, partition));
     PipelineOptions& options = scope.configuration.options;
-    options.memory = std::max(options.memory / share.size(), kLeastMemory);
+    options.memory = memory;
     options.spill_directory = options.state_directory;
     TRY(make_private_directory(options.state_directory));
     workers.try_emplace(partition, std::move(scope));
@@ -113,6 +121,8 @@ Status run_in_group(const Configuration& configuration, const std::atomic<bool>&
   const PipelineOptions& options = configuration.options;
   kafka::Share deal = TRY(kafka::join_group(configuration.source, options.lease_timeout));
   std::map<int, Worker> workers;
+  std::set<int> caught_up;
+  Clock::time_point next_rerun = Clock::now() + kRerunEvery;
   for (Clock::time_point heard = Clock::now(); !stop; std::this_thread::sleep_for(kTurn)) {
     const auto share = deal();
     if (share) {
@@ -128,9 +138,18 @@ Status run_in_group(const Configuration& configuration, const std::atomic<bool>&
     for (const auto& [partition, worker] : workers) {
       const auto outcome = worker.outcome();
       if (outcome) TRY(within(text("partition {}", partition), *outcome));
-      is_done = is_done && outcome;
+      if (outcome) caught_up.insert(partition);
+      is_done = is_done && caught_up.contains(partition);
     }
     if (is_done) break;
+    // The others may have met a later change to a table, which every partition must reach.
+    if (Clock::now() >= next_rerun) {
+      std::erase_if(workers, [&](const auto& worker) {
+        const auto outcome = worker.second.outcome();
+        return outcome && *outcome && caught_up.contains(worker.first);
+      });
+      next_rerun = Clock::now() + kRerunEvery;
+    }
   }
   return take_share(configuration, {}, workers);
 }

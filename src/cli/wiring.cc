@@ -101,7 +101,8 @@ Result<PositionStorePtr> open_store(const Configuration& configuration, std::str
 Result<std::unique_ptr<Sink>> open_stdout_sink(const Configuration& configuration,
                                                const SinkOptions& options) {
   const std::string key = "stdout-" + file_name_for(options.pipeline);
-  return jsonl::open_stdout_sink(configuration.sink, TRY(open_store(configuration, key, key, "")));
+  return jsonl::open_stdout_sink(configuration.sink, TRY(open_store(configuration, key, key, "")),
+                                 options);
 }
 
 canal::LogSpan locate_in_binlog(const Origin& origin) {
@@ -119,9 +120,27 @@ Result<std::unique_ptr<Sink>> open_canal_sink(const Configuration& configuration
       configuration.source.scheme == "mysql" ? locate_in_binlog : canal::Locate(), options);
 }
 
-}  // namespace
+// The pipelines that read the partitions of one Kafka source wait for each other's checkpoints.
+void connect_peers(const Configuration& configuration, Connectors& connectors) {
+  const kafka::Peer peer = [open = connectors.open_sink, name = configuration.options.name](
+                               int partition) -> Result<Checkpoint> {
+    const auto sink = TRY(open({.pipeline = text("{}/{}", name, partition)}));
+    return TRY(sink->status()).checkpoint;
+  };
+  connectors.open_source = std::bind_front(kafka::open_group_source, configuration.source, peer);
+}
 
-Result<Connectors> connect(const Configuration& configuration) {
+void name_source_database(const Address& source, Connectors& connectors) {
+  std::string database = source.path.substr(source.path.starts_with('/') ? 1 : 0);
+  if (database.empty())
+    database = source.query.contains("dbname") ? source.query.at("dbname") : source.user;
+  connectors.open_sink = [open = std::move(connectors.open_sink), database](SinkOptions options) {
+    options.source_database = database;
+    return open(options);
+  };
+}
+
+Result<Connectors> choose_connectors(const Configuration& configuration) {
   Connectors connectors;
   connectors.open_source = std::bind_front(
       TRY(find_connector(configuration.source, End::kSource))->open_source, configuration.source);
@@ -139,6 +158,18 @@ Result<Connectors> connect(const Configuration& configuration) {
                 "Leave out --position-store and --zookeeper, which are for canal:// and -.");
   } else {
     connectors.open_sink = std::bind_front(sink.open_sink, configuration.sink);
+  }
+  return connectors;
+}
+
+}  // namespace
+
+Result<Connectors> connect(const Configuration& configuration) {
+  Connectors connectors = TRY(choose_connectors(configuration));
+  const Address& source = configuration.source;
+  if (source.scheme == "postgres") name_source_database(source, connectors);
+  if (source.scheme == "kafka" && source.query.contains("partition")) {
+    connect_peers(configuration, connectors);
   }
   return connectors;
 }

@@ -63,7 +63,7 @@ std::string_view statement_type(const Notice& notice) {
 
 class CanalEncoder final : public Encoder {
  public:
-  explicit CanalEncoder(bool exact) : exact_(exact) {}
+  explicit CanalEncoder(bool checked) : checked_(checked) {}
 
   Status change(std::string& out, const Change& change, Order /*order*/) override {
     const Table& table = *change.table;
@@ -121,7 +121,7 @@ class CanalEncoder final : public Encoder {
     for (std::size_t i = 0; i < table.columns.size(); ++i) {
       const Value value = value_at(i);
       if (value.is_absent()) continue;
-      if (exact_ && value.kind() == Value::Kind::kRawText) return cannot_write(table, i, value);
+      if (checked_ && value.kind() == Value::Kind::kRawText) return cannot_write(table, i, value);
       if (!std::exchange(first, false)) line.put(",");
       line.put(prepared.members[i]);
       if (value.is_null()) {
@@ -169,7 +169,7 @@ class CanalEncoder final : public Encoder {
              json_string(notice.table.table), wall_micros() / 1000, type);
   }
 
-  const bool exact_;
+  const bool checked_;
   PerTable<Prepared> tables_;
   std::string scratch_;
   std::uint64_t messages_ = 0;
@@ -178,7 +178,7 @@ class CanalEncoder final : public Encoder {
 }  // namespace
 
 std::unique_ptr<Encoder> make_canal_encoder(const MessageFormat& format) {
-  return std::make_unique<CanalEncoder>(format.exact);
+  return std::make_unique<CanalEncoder>(format.checked);
 }
 
 }  // namespace tailrace::format

@@ -1,4 +1,4 @@
-// Debezium's JSON, as its MySQL connector and Kafka Connect's converter write it.
+// Debezium's JSON, as its connectors and Kafka Connect's converter write it.
 
 #include "base/bytes.h"
 #include "base/clock.h"
@@ -16,7 +16,7 @@ using Kind = Spelling::Kind;
 // Writes single values. Each `put` gives false for one that its spelling cannot carry.
 class CellWriter {
  public:
-  explicit CellWriter(bool exact) : exact_(exact) {}
+  explicit CellWriter(bool checked) : checked_(checked) {}
 
   bool put(Line& line, const Column& column, Spelling spelling, const Value& value) {
     if (value.is_null()) {
@@ -31,7 +31,7 @@ class CellWriter {
         return true;
       case Kind::kWrapped:
         line.put_number(value.as_signed());
-        return true;
+        return !checked_ || value.as_signed() >= 0;
       case Kind::kWidened:
         put_java_number(line, Value::of_double(value.as_float()));
         return true;
@@ -80,10 +80,10 @@ class CellWriter {
       scratch_.clear();
       append_lossy_text(scratch_, column.charset, value.bytes());
       line.put_string(scratch_);
-      return !exact_;
+      return !checked_;
     } else if (column.type == Type::kEnum && !value.has_bytes()) {
       line.put(R"("")");
-      return !exact_;
+      return !checked_;
     } else {
       put_value(line, column, value);
     }
@@ -116,13 +116,18 @@ class CellWriter {
     std::optional<std::int64_t> number;
     if (column.type == Type::kTime) {
       number = count_of_time(moment, spelling.digits);
+    } else if (moment.ends_with("infinity") && spelling.kind == Kind::kZoned) {
+      line.put_string(moment);
+      return true;
+    } else if (moment.ends_with("infinity") && spelling.kind == Kind::kCount) {
+      number = moment.starts_with('-') ? kMinusInfiniteCount : kInfiniteCount;
     } else if (!has_ordinary_year(moment)) {
       return false;
     } else if (number = days_of(moment); !number) {
       line.put(column.nullable                 ? "null"
                : spelling.kind == Kind::kZoned ? R"("1970-01-01T00:00:00Z")"
                                                : "0");
-      return true;
+      return !checked_;
     } else if (spelling.kind == Kind::kZoned) {
       line.put_string(scratch_.assign(moment).replace(10, 1, "T") += 'Z');
       return true;
@@ -163,7 +168,7 @@ class CellWriter {
     line.put("]");
   }
 
-  const bool exact_;
+  const bool checked_;
   std::string scratch_;
 };
 
@@ -184,17 +189,60 @@ std::string field_of(const Column& column, Spelling spelling) {
 
 // The runs of `source` that depend only on the table.
 struct SourceText {
+  bool is_postgres;
   Fragment start;
   Fragment database;
   Fragment table;
 
   SourceText(const MessageFormat& format, std::string_view connector, const TableName& name)
-      : start(text(R"("source":{{"version":"tailrace","connector":"{}","name":{},"ts_ms":)",
+      : is_postgres(connector == "postgresql"),
+        start(text(R"("source":{{"version":"tailrace","connector":"{}","name":{},"ts_ms":)",
                    connector, json_string(format.prefix))),
-        database(text(R"(,"db":{},"sequence":null,"ts_us":)", json_string(name.database))),
-        table(text(R"(,"table":{},"server_id":0,"gtid":)",
-                   name.table.empty() ? "null" : json_string(name.table))) {}
+        database(
+            text(R"(,"db":{},"sequence":null,"ts_us":)",
+                 json_string(is_postgres && !format.source_database.empty() ? format.source_database
+                                                                            : name.database))),
+        table(is_postgres
+                  ? text(R"(,"schema":{},"table":{})", json_string(name.database),
+                         json_string(name.table))
+                  : text(R"(,"table":{})", name.table.empty() ? "null" : json_string(name.table))) {
+  }
 };
+
+// The members of `source` that say where in a binary log a change is.
+void put_binlog_place(Line& line, const Origin& origin, std::uint64_t row) {
+  line.put(R"(,"server_id":)");
+  line.put_number(origin.server);
+  line.put(R"(,"gtid":)");
+  if (const std::string_view gtid = LogPlace::of(&origin).gtid; gtid.empty()) {
+    line.put("null");
+  } else {
+    line.put_string(gtid);
+  }
+  line.put(R"(,"file":)");
+  if (is_utf8(origin.file)) {
+    line.put_string(origin.file);
+  } else {
+    append_any_string(line.direct(), origin.file);
+  }
+  line.put(R"(,"pos":)");
+  line.put_number(origin.offset);
+  line.put(R"(,"row":)");
+  line.put_number(row & INT32_MAX);
+  line.put(R"(,"thread":null,"query":null})");
+}
+
+// Likewise for PostgreSQL's log. Zero is no number of either kind.
+void put_wal_place(Line& line, std::uint64_t transaction, std::uint64_t lsn) {
+  const auto put_known = [&](std::uint64_t number) {
+    number == 0 ? line.put("null") : line.put_number(number);
+  };
+  line.put(R"(,"txId":)");
+  put_known(transaction);
+  line.put(R"(,"lsn":)");
+  put_known(lsn);
+  line.put(R"(,"xmin":null})");
+}
 
 struct Prepared {
   std::vector<Fragment> members;
@@ -230,7 +278,7 @@ std::string_view connector_of(const Notice& notice) {
 
 class DebeziumEncoder final : public Encoder {
  public:
-  explicit DebeziumEncoder(const MessageFormat& format) : format_(format), cells_(format.exact) {}
+  explicit DebeziumEncoder(const MessageFormat& format) : format_(format), cells_(format.checked) {}
 
   Status change(std::string& out, const Change& change, Order order) override {
     const Table& table = *change.table;
@@ -252,8 +300,7 @@ class DebeziumEncoder final : public Encoder {
       TRY(put_row(line, change, prepared, /*old=*/false));
     }
     line.put(",");
-    put_source(line, prepared.source, change.origin, change.sequence,
-               operation == Operation::kRead);
+    put_source(line, prepared.source, change);
     put_order(line, change.origin, order);
     put_end(line, operation == Operation::kInsert   ? "c"
                   : operation == Operation::kUpdate ? "u"
@@ -283,7 +330,7 @@ class DebeziumEncoder final : public Encoder {
     Line line(out);
     line.put(prepared.value_start);
     line.put(R"({"before":null,"after":null,)");
-    put_source(line, prepared.source, origin, sequence, false);
+    put_source(line, prepared.source, {.origin = origin, .sequence = sequence});
     put_order(line, origin, {});
     put_end(line, "t");
   }
@@ -292,7 +339,7 @@ class DebeziumEncoder final : public Encoder {
     const std::string_view connector = connector_of(notice);
     std::string payload = "{";
     Line line(payload);
-    put_source(line, SourceText(format_, connector, notice.table), notice.origin, 0, false);
+    put_source(line, SourceText(format_, connector, notice.table), {.origin = notice.origin});
     line.direct() +=
         text(R"(,"ts_ms":{},"databaseName":{},"schemaName":null,"ddl":{},"tableChanges":{}}})",
              wall_micros() / 1000, json_string(notice.table.database),
@@ -319,6 +366,9 @@ class DebeziumEncoder final : public Encoder {
           continue;
         }
         value = stand_in(change, column);
+      } else if (value.has_bytes() && value.bytes() == kUnavailable && !old &&
+                 change.operation == Operation::kUpdate && format_.checked) [[unlikely]] {
+        return cannot_write(table, i, value);  // Readers would keep the old value.
       }
       if (value.is_absent() || !cells_.put(line, column, prepared.spellings[i], value)) {
         return cannot_write(table, i, value);
@@ -336,32 +386,21 @@ class DebeziumEncoder final : public Encoder {
     return is_text ? Value::of_text(kUnavailable) : Value();
   }
 
-  static void put_source(Line& line, const SourceText& source, const Origin* origin,
-                         std::uint64_t sequence, bool copied) {
-    const std::int64_t time = origin != nullptr ? origin->time : 0;
-    const LogPlace place = LogPlace::of(origin);
+  static void put_source(Line& line, const SourceText& source, const Change& change) {
+    static constexpr Origin kNone;
+    const Origin& origin = change.origin != nullptr ? *change.origin : kNone;
+    const bool copied = change.operation == Operation::kRead;
     line.put(source.start);
-    line.put_number(time / 1000);
+    line.put_number(origin.time / 1000);
     line.put(copied ? R"(,"snapshot":"true")" : R"(,"snapshot":"false")");
     line.put(source.database);
-    put_fine_times(line, time);
+    put_fine_times(line, origin.time);
     line.put(source.table);
-    if (place.gtid.empty()) {
-      line.put("null");
+    if (source.is_postgres) {
+      put_wal_place(line, origin.number, change.offset != 0 ? change.offset : origin.offset);
     } else {
-      line.put_string(place.gtid);
+      put_binlog_place(line, origin, copied ? 0 : change.sequence);
     }
-    line.put(R"(,"file":)");
-    if (is_utf8(place.file)) {
-      line.put_string(place.file);
-    } else {
-      append_any_string(line.direct(), place.file);
-    }
-    line.put(R"(,"pos":)");
-    line.put_number(place.file.empty() ? 0 : place.number);
-    line.put(R"(,"row":)");
-    line.put_number(copied ? 0 : sequence & INT32_MAX);
-    line.put(R"(,"thread":null,"query":null})");
   }
 
   // From the value of `ts_us` to that of `ts_ns`.

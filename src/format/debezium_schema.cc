@@ -44,11 +44,14 @@ std::string source_field(std::string_view connector) {
       R"({"type":"string","optional":true,"name":"io.debezium.data.Enum","version":1,)"
       R"("parameters":{"allowed":"true,first,first_in_data_collection,last_in_data_collection,)"
       R"(last,false,incremental"},"default":"false","field":"snapshot"})";
+  const std::string_view place =
+      connector == "postgresql"
+          ? "schema:string table:string txId:int64? lsn:int64? xmin:int64?"
+          : "table:string? server_id:int64 gtid:string? file:string pos:int64 row:int32 "
+            "thread:int64? query:string?";
   const std::string fields = text(
       "{},{},{}", fields_of("version:string connector:string name:string ts_ms:int64"), kSnapshot,
-      fields_of("db:string sequence:string? ts_us:int64? ts_ns:int64? table:string? "
-                "server_id:int64 gtid:string? file:string pos:int64 row:int32 thread:int64? "
-                "query:string?"));
+      fields_of(text("db:string sequence:string? ts_us:int64? ts_ns:int64? {}", place)));
   return as_field(struct_of(fields, false, text("io.debezium.connector.{}.Source", connector)),
                   "source");
 }

@@ -46,10 +46,14 @@ std::unexpected<Error> cannot_write(const Table& table, std::size_t column, cons
                 text("the log leaves out {}, which this format needs in every message", name),
                 "Have the source log full row images, or use format=tailrace.");
   }
-  return fail(ErrorKind::kFatal,
-              text("this format cannot carry the value {} of {}", value.describe(), name),
-              "Use format=tailrace, which carries every value. In format=debezium, values=exact "
-              "carries any date, and decimals=string any decimal.");
+  const bool only_ours = value.kind() == Value::Kind::kRawText;
+  return fail(
+      ErrorKind::kFatal,
+      text("this format cannot carry the value {} of {}", value.describe(), name),
+      text("{} To have the value changed as the format's own tools do, set values=conventional.",
+           only_ours ? "Use format=tailrace, which carries every value."
+                     : "Set values=exact, which spells such columns otherwise, or decimals=string "
+                       "for a decimal in format=debezium. format=tailrace carries every value."));
 }
 
 }  // namespace tailrace::format

@@ -67,9 +67,27 @@ std::string_view type_member(Operation operation) {
                                          : R"(,"type":"insert","ts":)";
 }
 
+// Whether Maxwell's own spelling of the value would be read as another.
+bool convention_changes(const Column& column, const Value& value) {
+  if (value.is_null()) return false;
+  switch (column.type) {
+    case Type::kEnum:
+      return !value.has_bytes() || !std::ranges::contains(column.labels, value.bytes());
+    case Type::kJson:
+      return value.bytes() == "null" || value.bytes().empty() || value.bytes().contains('\n');
+    case Type::kTime:
+      return value.bytes().find(':') != 2 || value.bytes() >= "24";
+    case Type::kGeometry:
+      return value.bytes().substr(0, kSridBytes).find_first_not_of('\0') != std::string_view::npos;
+    default:
+      return false;
+  }
+}
+
 class MaxwellEncoder final : public Encoder {
  public:
-  explicit MaxwellEncoder(bool exact) : exact_(exact) {}
+  explicit MaxwellEncoder(const MessageFormat& format)
+      : exact_(format.exact), checked_(format.checked) {}
 
   Status change(std::string& out, const Change& change, Order /*order*/) override {
     const Table& table = *change.table;
@@ -152,6 +170,7 @@ class MaxwellEncoder final : public Encoder {
   }
 
   bool put_cell(Line& line, const Column& column, const Value& value) {
+    if (checked_ && !exact_ && convention_changes(column, value)) return false;
     scratch_.clear();
     switch (value.kind()) {
       case Value::Kind::kFloat:
@@ -168,7 +187,7 @@ class MaxwellEncoder final : public Encoder {
       case Value::Kind::kRawText:
         append_lossy_text(scratch_, column.charset, value.bytes());
         line.put_string(scratch_);
-        return !exact_;
+        return !checked_;
       case Value::Kind::kUnsigned:
         if (column.type != Type::kEnum || exact_) break;
         line.put("null");
@@ -223,6 +242,7 @@ class MaxwellEncoder final : public Encoder {
   }
 
   const bool exact_;
+  const bool checked_;
   PerTable<Prepared> tables_;
   std::string scratch_;
   std::size_t commit_at_ = 0;  // Where the last message would say so. Zero for a copied row.
@@ -231,7 +251,7 @@ class MaxwellEncoder final : public Encoder {
 }  // namespace
 
 std::unique_ptr<Encoder> make_maxwell_encoder(const MessageFormat& format) {
-  return std::make_unique<MaxwellEncoder>(format.exact);
+  return std::make_unique<MaxwellEncoder>(format);
 }
 
 }  // namespace tailrace::format

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/columns.h"
 #include "model/portable.h"
 
 namespace tailrace {
@@ -32,33 +33,45 @@ Loss debezium_loss(const MessageFormat& format, const Table& table, const Column
   }
   if (format.exact) return {};
   if (column.type == Type::kInteger && column.is_unsigned && column.length == 8) {
-    return {"writes unsigned integers from 2^63 as negative numbers"};
+    return {format.checked ? "stops at an unsigned integer from 2^63"
+                           : "writes unsigned integers from 2^63 as negative numbers"};
   }
-  const bool has_date = column.type == Type::kDate || column.type == Type::kDateTime ||
-                        column.type == Type::kTimestamp;
-  if (has_date && speaks_mysql(table)) {
-    return {"writes zero and impossible dates as null, or as 1970 where null is not allowed"};
+  if (has_date(column) && speaks_mysql(table)) {
+    return {format.checked
+                ? "stops at a zero or impossible date"
+                : "writes zero and impossible dates as null, or as 1970 where null is not allowed"};
   }
   return {};
 }
 
-Loss maxwell_loss(const Column& column) {
-  if (column.type == Type::kTime) return {"keeps only the time of day of a TIME"};
-  if (column.type == Type::kGeometry) return {"leaves out the SRID of a geometry"};
-  if (column.type == Type::kJson) return {"writes the JSON document null as it does SQL NULL"};
-  if (column.type == Type::kEnum) return {"writes the error value of an ENUM as null"};
-  return {};
+Loss maxwell_loss(const Column& column, bool stops) {
+  switch (column.type) {
+    case Type::kTime:
+      return {stops ? "stops at a TIME that is no time of day"
+                    : "keeps only the time of day of a TIME"};
+    case Type::kGeometry:
+      return {stops ? "stops at a geometry with an SRID" : "leaves out the SRID of a geometry"};
+    case Type::kJson:
+      return {stops ? "stops at the JSON document null"
+                    : "writes the JSON document null as it does SQL NULL"};
+    case Type::kEnum:
+      return {stops ? "stops at the error value of an ENUM"
+                    : "writes the error value of an ENUM as null"};
+    default:
+      return {};
+  }
 }
 
 Loss loss_of(const MessageFormat& format, const Table& table, const Column& column) {
   if (format.kind == Kind::kTailrace) return {};
   if (may_be_raw(column)) {
-    return {format.exact ? "stops at text that would not come back unchanged from Unicode"
-                         : "changes text that would not come back unchanged from Unicode",
+    return {format.checked ? "stops at text that would not come back unchanged from Unicode"
+                           : "changes text that would not come back unchanged from Unicode",
             "Only format=tailrace keeps the bytes of such text."};
   }
   if (format.kind == Kind::kDebezium) return debezium_loss(format, table, column);
-  return format.kind == Kind::kMaxwell && !format.exact ? maxwell_loss(column) : Loss();
+  return format.kind == Kind::kMaxwell && !format.exact ? maxwell_loss(column, format.checked)
+                                                        : Loss();
 }
 
 }  // namespace
@@ -88,7 +101,10 @@ Result<MessageFormat> MessageFormat::from_settings(const Settings& settings, Kin
       TRY(read_choice(settings, "format", kFormatNames, static_cast<std::size_t>(otherwise))));
   format.schemas = TRY(read_switch(settings, "schemas", true));
   format.decimal_strings = TRY(read_choice(settings, "decimals", {"base64", "string"}, 0)) == 1;
-  format.exact = TRY(read_choice(settings, "values", {"conventional", "exact"}, 0)) == 1;
+  const std::size_t values =
+      TRY(read_choice(settings, "values", {"checked", "exact", "conventional"}, 0));
+  format.exact = values == 1;
+  format.checked = values != 2;
   for (const char* name : {"schemas", "decimals"}) {
     if (format.kind == Kind::kDebezium || !settings.contains(name)) continue;
     return fail(ErrorKind::kConfig, text("{} is a setting of format=debezium alone", name),

@@ -20,7 +20,9 @@ struct MessageFormat {
   bool schemas = true;              // Debezium: each key and value carries its schema.
   bool decimal_strings = false;     // Debezium: decimals are digits, not base64.
   bool exact = false;               // Leave the format's convention wherever it would lose a value.
+  bool checked = true;              // Stop at a value that would be lost all the same.
   std::string prefix = "tailrace";  // What Debezium calls the source.
+  std::string source_database;      // See `SinkOptions::source_database`.
 
   // The names that `from_settings` reads. It ignores others.
   static std::vector<std::string> setting_names();
@@ -35,7 +37,7 @@ Result<std::size_t> read_choice(const MessageFormat::Settings& settings, const s
 Result<bool> read_switch(const MessageFormat::Settings& settings, const std::string& name,
                          bool otherwise);
 
-// A warning for each way in which the format could lose values of these tables.
+// A warning for each way in which the format could lose, or stop at, values of these tables.
 std::vector<Finding> find_losses(const MessageFormat& format, std::span<const TablePtr> tables);
 
 }  // namespace tailrace

@@ -236,7 +236,7 @@ Status MessageWriter::write_truncate(const Table& table, const Origin* origin,
   TRY(flush());
   std::string value;
   encoder_->truncate(value, table, origin, sequence);
-  return send_({.table = &table, .value = value});
+  return send_({.table = &table, .value = value, .is_truncation = true});
 }
 
 Status MessageWriter::write_ddl(const TableName& table, std::string_view statement,

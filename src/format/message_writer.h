@@ -26,6 +26,7 @@ struct Message {
   std::string_view value;        // Empty for a tombstone.
   std::string_view header_name;  // Empty for none.
   std::string_view header_value;
+  bool is_truncation = false;  // It is for every reader of the table, and has no key.
 };
 
 // Turns changes into the messages of a format. After an error it can only be destroyed. One thread

@@ -44,5 +44,12 @@ Spelling spelling_of(const Column& column, const MessageFormat& format);
 
 // Debezium's stand-in for a large value that the log left out because it did not change.
 inline constexpr std::string_view kUnavailable = "__debezium_unavailable_value";
+inline constexpr std::string_view kUnavailableInBase64 = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
+
+// Debezium's counts for PostgreSQL's infinite timestamps, whatever the unit, and infinite dates.
+inline constexpr std::int64_t kInfiniteCount = 9'223'372'036'825'200'000;
+inline constexpr std::int64_t kMinusInfiniteCount = -9'223'372'036'832'400'000;
+inline constexpr std::int64_t kInfiniteDays = -2'147'472'692;
+inline constexpr std::int64_t kMinusInfiniteDays = -2'147'472'691;
 
 }  // namespace tailrace::format

@@ -70,6 +70,16 @@ std::set<std::string> key_names(const Table& table) {
   return names;
 }
 
+// A name in another case is the same column, unless the new shape has both.
+std::optional<std::size_t> continued_column(const Table& current, const Table& seen,
+                                            const std::string& name) {
+  const auto place = current.find_column(name);
+  if (!place || current.columns[*place].name == name) return place;
+  const bool has_both =
+      std::ranges::contains(seen.columns, current.columns[*place].name, &Column::name);
+  return has_both ? std::nullopt : place;
+}
+
 }  // namespace
 
 Result<std::optional<TableChange>> grow_table(const TablePtr& current, const Table& seen) {
@@ -82,7 +92,7 @@ Result<std::optional<TableChange>> grow_table(const TablePtr& current, const Tab
   TableChange step{.kind = TableChange::Kind::kAlter, .before = current, .after = grown};
   for (std::size_t i = 0; i < current->columns.size(); ++i) step.columns.push_back({i});
   for (const Column& column : seen.columns) {
-    const auto place = current->find_column(column.name);
+    const auto place = continued_column(*current, seen, column.name);
     if (!place) {
       grown->columns.push_back(column);
       step.columns.push_back({.fill = column.default_value});

@@ -54,6 +54,7 @@ class Checker {
     const auto sink = TRY(connectors_.open_sink(sink_options(options_)));
     const SinkTraits& traits = sink->traits();
     report_.guarantee = traits.guarantee;
+    if (source_) note(source_->refuse_loop(traits));
 
     const auto shaper = TRY(Shaper::create(options_.shape, traits, source_.get()));
     std::vector<TablePtr> targets;

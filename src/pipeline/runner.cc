@@ -142,7 +142,7 @@ class Runner {
     // The source comes first so that a mistake in its address leaves the target untouched.
     auto source = TRY(open_source());
     if (!sink_) {
-      const bool waited = TRY(own_sink());
+      const bool waited = TRY(own_sink(*source));
       if (!sink_) return SessionEnd();
       if (waited) source = TRY(open_source());
     }
@@ -167,8 +167,9 @@ class Runner {
   }
 
   // Waits as a standby until it has the lease or is stopped. Returns whether it had to wait.
-  Result<bool> own_sink() {
+  Result<bool> own_sink(Source& source) {
     auto sink = TRY(within("sink", open_sink()));
+    TRY(source.refuse_loop(sink->traits()));
     bool is_standby = false;
     for (bool waited = false; !stop_; waited = true) {
       if (auto checkpoint = TRY(within("sink", sink->acquire()))) {

@@ -4,9 +4,10 @@
 
 namespace tailrace {
 
-// For pipelines that write the same target tables, and only ever create, widen or truncate them.
-// Each creation and widening is made once, whichever of them meets it first: under the lease of the
-// further pipeline `steward`, whose checkpoint says what the tables are.
+// For pipelines that write the same target tables. Each creation and widening is made once,
+// whichever of them meets it first: under the lease of the further pipeline `steward`, whose
+// checkpoint says what the tables are. So is each change with an `EventId`, which their sources
+// give them only once they have all committed what precedes it.
 Connectors share_targets(Connectors connectors, std::string steward);
 
 }  // namespace tailrace

@@ -45,6 +45,24 @@ Entry load_statement(const Json& stored) {
   return entry;
 }
 
+// Canal's protocol has only Unicode.
+Status refuse_raw_text(std::span<const Change> changes) {
+  for (const Change& change : changes) {
+    const Table& table = *change.table;
+    for (const Value* row : {change.before, change.after}) {
+      for (std::size_t i = 0; row != nullptr && i < table.columns.size(); ++i) {
+        if (row[i].kind() != Value::Kind::kRawText) continue;
+        return fail(ErrorKind::kFatal,
+                    text("Canal's protocol cannot carry the value {} of {}.{}, which would not "
+                         "come back unchanged from Unicode",
+                         row[i].describe(), table.name.display(), table.columns[i].name),
+                    "To have it changed as Canal does, add values=conventional to the address.");
+      }
+    }
+  }
+  return {};
+}
+
 class CanalSink final : public Sink {
  public:
   CanalSink(Settings settings, PositionStorePtr store, Locate locate, SinkOptions options)
@@ -55,7 +73,9 @@ class CanalSink final : public Sink {
         traits_{.atomicity = SinkTraits::Atomicity::kAtLeastOnce,
                 .holds_tables = false,
                 .guarantee = "At least once: what a client has not acknowledged comes again. " +
-                             store_->crash_cost()} {}
+                             store_->crash_cost(),
+                .wants_cascades = settings_.traits.wants_cascades,
+                .takes_truncations = settings_.traits.takes_truncations} {}
 
   ~CanalSink() override { let_go(); }
 
@@ -123,6 +143,7 @@ class CanalSink final : public Sink {
   }
 
   Status write(const BatchPtr& /*owner*/, std::span<const Change> changes) override {
+    if (settings_.checks_values) TRY(refuse_raw_text(changes));
     while (!changes.empty()) {
       changes = changes.subspan(writer_->write_rows(changes));
       if (changes.empty() || writer_->entries().size() >= kEntriesAtOnce) TRY(publish());

@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "format/consumer_settings.h"
 
 namespace tailrace::canal {
 namespace {
@@ -39,6 +40,9 @@ Result<Zone> parse_zone(std::string_view input) {
 Status apply_setting(const std::string& name, const std::string& value, Settings& settings) {
   if (name == "time-zone") {
     settings.zone = TRY(parse_zone(value));
+  } else if (name == "values") {
+    settings.checks_values =
+        TRY(read_choice({{name, value}}, name, {"checked", "exact", "conventional"}, 0)) != 2;
   } else if (name == "advertise") {
     if (value.empty()) return refuse(name, value, "Give HOST or HOST:PORT.");
     settings.advertised = value.contains(':') ? value : text("{}:{}", value, settings.port);
@@ -52,7 +56,7 @@ Status apply_setting(const std::string& name, const std::string& value, Settings
       if (!client) return refuse(name, value, "Give client ids, such as 1001,1002.");
       settings.clients->insert(*client);
     }
-  } else {
+  } else if (name == "password-hash") {
     const auto hash = from_hex(to_lower(value.substr(value.starts_with('*'))));
     if (!hash || hash->size() != SHA_DIGEST_LENGTH || !settings.access.password_hash.empty()) {
       return fail(ErrorKind::kConfig, "password-hash is malformed, or stands beside a password",
@@ -84,8 +88,9 @@ std::optional<std::string> parse_client_id(std::string_view input) {
 }
 
 Result<Settings> Settings::from_address(const Address& address) {
-  const std::vector<std::string> known{"advertise", "clients", "max-connections", "password-hash",
-                                       "time-zone"};
+  std::vector<std::string> known{"advertise",     "clients",   "max-connections",
+                                 "password-hash", "time-zone", "values"};
+  known.append_range(consumer_setting_names());
   TRY(address.allow_only(known));
   const auto is_unsafe = [](char c) { return c == '/' || static_cast<unsigned char>(c) < 0x20; };
   if (address.endpoints.size() != 1 || address.path.empty() || address.path.size() > 64 ||
@@ -103,6 +108,7 @@ Result<Settings> Settings::from_address(const Address& address) {
   settings.advertised =
       text("{}:{}", is_any ? process.substr(0, process.rfind(':')) : settings.host, settings.port);
   for (const auto& [name, value] : address.query) TRY(apply_setting(name, value, settings));
+  TRY(read_consumer_settings(address.query, settings.traits));
   return settings;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/address.h"
+#include "model/sink.h"
 
 namespace tailrace::canal {
 
@@ -35,6 +36,8 @@ struct Settings {
   std::size_t max_connections = 64;
   std::optional<std::set<std::string>> clients;
   std::optional<Zone> zone;
+  bool checks_values = true;  // Stop at text that would not come back unchanged from Unicode.
+  SinkTraits traits;          // As far as the address decides them.
 
   static Result<Settings> from_address(const Address& address);
 };

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "connectors/jsonl/folder_output.h"
+#include "format/consumer_settings.h"
 #include "position/records.h"
 
 namespace tailrace::jsonl {
@@ -23,6 +24,7 @@ Result<std::uint64_t> setting(const Address& address, const std::string& name,
 Result<RollPolicy> read_policy(const Address& address) {
   std::vector<std::string> known{"roll-seconds", "roll-megabytes"};
   known.append_range(MessageFormat::setting_names());
+  known.append_range(consumer_setting_names());
   TRY(address.allow_only(known));
   RollPolicy policy;
   const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(policy.interval).count();
@@ -43,12 +45,14 @@ Result<std::unique_ptr<Sink>> open_sink(const Address& address, const SinkOption
                 "The jsonl: sink writes many files. Name a folder, or use - for one stream.");
   }
   const RollPolicy policy = TRY(read_policy(address));
-  const MessageFormat format =
+  MessageFormat format =
       TRY(MessageFormat::from_settings(address.query, MessageFormat::Kind::kTailrace));
+  format.source_database = options.source_database;
   const std::string name = file_name_for(options.pipeline);
   SinkTraits traits{.guarantee =
                         "Exactly once: the *.jsonl files, read in the order of their names, hold "
                         "each change once, and only whole transactions."};
+  TRY(read_consumer_settings(address.query, traits));
   auto store = std::make_unique<CheckpointStore>(address.path + "/.tailrace/" + name);
   auto output = std::make_unique<FolderOutput>(*store, address.path, name, policy);
   return std::make_unique<LineSink>(std::move(traits), std::move(store), std::move(output), format);

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "connectors/jsonl/line_sink.h"
+#include "format/consumer_settings.h"
 
 namespace tailrace::jsonl {
 namespace {
@@ -46,21 +47,27 @@ class StreamOutput final : public LineOutput {
 }  // namespace
 
 Result<std::unique_ptr<Sink>> open_stream_sink(int output_fd, PositionStorePtr store,
-                                               const MessageFormat& format) {
-  SinkTraits traits{.atomicity = SinkTraits::Atomicity::kAtLeastOnce,
-                    .guarantee =
-                        "At least once: after a crash, the lines since the last checkpoint are "
-                        "printed again, with the same txn and seq. " +
-                        store->crash_cost()};
+                                               const MessageFormat& format, SinkTraits traits) {
+  traits.atomicity = SinkTraits::Atomicity::kAtLeastOnce;
+  traits.guarantee =
+      "At least once: after a crash, the lines since the last checkpoint are printed again, with "
+      "the same txn and seq. " +
+      store->crash_cost();
   return std::make_unique<LineSink>(std::move(traits), std::move(store),
                                     std::make_unique<StreamOutput>(output_fd), format);
 }
 
-Result<std::unique_ptr<Sink>> open_stdout_sink(const Address& address, PositionStorePtr store) {
-  TRY(address.allow_only(MessageFormat::setting_names()));
-  return open_stream_sink(
-      STDOUT_FILENO, std::move(store),
-      TRY(MessageFormat::from_settings(address.query, MessageFormat::Kind::kTailrace)));
+Result<std::unique_ptr<Sink>> open_stdout_sink(const Address& address, PositionStorePtr store,
+                                               const SinkOptions& options) {
+  std::vector<std::string> known = MessageFormat::setting_names();
+  known.append_range(consumer_setting_names());
+  TRY(address.allow_only(known));
+  SinkTraits traits;
+  TRY(read_consumer_settings(address.query, traits));
+  MessageFormat format =
+      TRY(MessageFormat::from_settings(address.query, MessageFormat::Kind::kTailrace));
+  format.source_database = options.source_database;
+  return open_stream_sink(STDOUT_FILENO, std::move(store), format, std::move(traits));
 }
 
 }  // namespace tailrace::jsonl

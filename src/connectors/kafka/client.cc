@@ -52,6 +52,17 @@ std::string_view value_of(const rd_kafka_message_t& message) {
   return {static_cast<const char*>(message.payload), message.len};
 }
 
+std::optional<std::string_view> header_of(const rd_kafka_message_t& message, const char* name) {
+  rd_kafka_headers_t* headers = nullptr;
+  const void* data = nullptr;
+  std::size_t size = 0;
+  if (rd_kafka_message_headers(&message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR ||
+      rd_kafka_header_get_last(headers, name, &data, &size) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    return std::nullopt;
+  }
+  return std::string_view(static_cast<const char*>(data), size);
+}
+
 Result<std::unique_ptr<Client>> Client::open(const Settings& settings, Role role) {
   Properties properties = role.fixed;
   properties.insert_range(settings.properties);
@@ -73,6 +84,9 @@ Result<std::unique_ptr<Client>> Client::open(const Settings& settings, Role role
                   "The address takes the property names of librdkafka.");
     }
   }
+  for (const char* name : {"group.id", "transactional.id"}) {
+    client->identities_[name] = properties[name];
+  }
   client->watch(conf.get());
   client->handle_ = rd_kafka_new(client->role_.type, conf.get(), reason.data(), reason.size());
   if (client->handle_ == nullptr) {
@@ -83,7 +97,8 @@ Result<std::unique_ptr<Client>> Client::open(const Settings& settings, Role role
   return client;
 }
 
-Result<std::unique_ptr<Client>> Client::open_reader(const Settings& settings, std::size_t memory) {
+Result<std::unique_ptr<Client>> Client::open_reader(const Settings& settings, std::size_t memory,
+                                                    Sight sight) {
   const std::size_t bytes = std::clamp<std::size_t>(memory / 2, 1 << 20, 32 << 20);
   return open(settings, {.defaults = {{"fetch.wait.max.ms", "100"},
                                       {"fetch.queue.backoff.ms", "5"},
@@ -94,7 +109,8 @@ Result<std::unique_ptr<Client>> Client::open_reader(const Settings& settings, st
                                    {"enable.partition.eof", "true"},
                                    {"auto.offset.reset", "error"},
                                    {"check.crcs", "true"},
-                                   {"isolation.level", "read_committed"}}});
+                                   {"isolation.level", sight == Sight::kAll ? "read_uncommitted"
+                                                                            : "read_committed"}}});
 }
 
 void Client::watch(rd_kafka_conf_t* conf) {
@@ -155,6 +171,77 @@ Result<std::map<std::string, int>> Client::topics() {
   return topics;
 }
 
+Result<std::string> Client::cluster_id() {
+  TRY(topics());
+  char* cluster = rd_kafka_clusterid(handle_, kPatienceMillis);
+  if (cluster == nullptr) return failure("identify", RD_KAFKA_RESP_ERR__TIMED_OUT);
+  std::string id = cluster;
+  rd_kafka_mem_free(handle_, cluster);
+  return id;
+}
+
+Result<Client::EventPtr> Client::ask(std::string_view action,
+                                     const std::function<void(rd_kafka_queue_t*)>& send) {
+  const std::unique_ptr<rd_kafka_queue_t, Destroyer<rd_kafka_queue_destroy>> queue(
+      rd_kafka_queue_new(handle_));
+  send(queue.get());
+  EventPtr event(rd_kafka_queue_poll(queue.get(), kPatienceMillis));
+  const auto code = event ? rd_kafka_event_error(event.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return failure(action, code);
+  return event;
+}
+
+Result<std::map<std::string, std::string>> Client::topic_ids(
+    const std::map<std::string, int>& topics) {
+  if (topics.empty()) return {};
+  std::vector<const char*> names;
+  names.reserve(topics.size());
+  for (const auto& topic : topics) names.push_back(topic.first.c_str());
+  const std::unique_ptr<rd_kafka_TopicCollection_t, Destroyer<rd_kafka_TopicCollection_destroy>>
+      wanted(rd_kafka_TopicCollection_of_topic_names(names.data(), names.size()));
+  const EventPtr event = TRY(ask("describe the topics of", [&](rd_kafka_queue_t* queue) {
+    rd_kafka_DescribeTopics(handle_, wanted.get(), nullptr, queue);
+  }));
+  std::size_t count = 0;
+  const auto* const* found = rd_kafka_DescribeTopics_result_topics(
+      rd_kafka_event_DescribeTopics_result(event.get()), &count);
+  std::map<std::string, std::string> ids;
+  for (const rd_kafka_TopicDescription_t* topic : std::span(found, count)) {
+    const rd_kafka_Uuid_t* id = rd_kafka_TopicDescription_topic_id(topic);
+    if (rd_kafka_TopicDescription_error(topic) != nullptr ||
+        rd_kafka_Uuid_most_significant_bits(id) == 0) {
+      continue;
+    }
+    ids[rd_kafka_TopicDescription_name(topic)] = rd_kafka_Uuid_base64str(id);
+  }
+  return ids;
+}
+
+Result<std::optional<Properties>> Client::topic_settings(const std::string& topic) {
+  const std::unique_ptr<rd_kafka_ConfigResource_t, Destroyer<rd_kafka_ConfigResource_destroy>>
+      resource(rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));
+  const std::string action = text("read the settings of the topic {} on", topic);
+  const EventPtr event = TRY(ask(action, [&](rd_kafka_queue_t* queue) {
+    rd_kafka_ConfigResource_t* wanted = resource.get();
+    rd_kafka_DescribeConfigs(handle_, &wanted, 1, nullptr, queue);
+  }));
+  std::size_t count = 0;
+  const auto* const* found = rd_kafka_DescribeConfigs_result_resources(
+      rd_kafka_event_DescribeConfigs_result(event.get()), &count);
+  const auto code =
+      count > 0 ? rd_kafka_ConfigResource_error(found[0]) : RD_KAFKA_RESP_ERR__BAD_MSG;
+  if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) return std::nullopt;
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return failure(action, code);
+  const auto* const* entries = rd_kafka_ConfigResource_configs(found[0], &count);
+  Properties settings;
+  for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, count)) {
+    if (const char* value = rd_kafka_ConfigEntry_value(entry)) {
+      settings[rd_kafka_ConfigEntry_name(entry)] = value;
+    }
+  }
+  return settings;
+}
+
 Status Client::create_topic(const std::string& name, std::optional<int> partitions,
                             std::optional<int> replicas, const Properties& config) {
   Reason reason{};
@@ -166,21 +253,16 @@ Status Client::create_topic(const std::string& name, std::optional<int> partitio
   for (const auto& [key, value] : config) {
     rd_kafka_NewTopic_set_config(topic.get(), key.c_str(), value.c_str());
   }
-  const std::unique_ptr<rd_kafka_queue_t, Destroyer<rd_kafka_queue_destroy>> queue(
-      rd_kafka_queue_new(handle_));
-  rd_kafka_NewTopic_t* wanted = topic.get();
-  rd_kafka_CreateTopics(handle_, &wanted, 1, nullptr, queue.get());
-  const std::unique_ptr<rd_kafka_event_t, Destroyer<rd_kafka_event_destroy>> event(
-      rd_kafka_queue_poll(queue.get(), kPatienceMillis));
-  rd_kafka_resp_err_t code =
-      event ? rd_kafka_event_error(event.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT;
-  if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
-    std::size_t count = 0;
-    const auto* const* results = rd_kafka_CreateTopics_result_topics(
-        rd_kafka_event_CreateTopics_result(event.get()), &count);
-    if (count > 0) code = rd_kafka_topic_result_error(results[0]);
-  }
   const std::string action = text("make the topic {} on", name);
+  const EventPtr event = TRY(ask(action, [&](rd_kafka_queue_t* queue) {
+    rd_kafka_NewTopic_t* wanted = topic.get();
+    rd_kafka_CreateTopics(handle_, &wanted, 1, nullptr, queue);
+  }));
+  std::size_t count = 0;
+  const auto* const* results =
+      rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event.get()), &count);
+  const auto code =
+      count > 0 ? rd_kafka_topic_result_error(results[0]) : RD_KAFKA_RESP_ERR_NO_ERROR;
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR && code != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS) {
     return failure(action, code);
   }
@@ -210,9 +292,14 @@ std::unexpected<Error> Client::failure(std::string_view action, rd_kafka_resp_er
   const bool is_silence =
       code == RD_KAFKA_RESP_ERR__TRANSPORT || code == RD_KAFKA_RESP_ERR__TIMED_OUT;
   const bool lasts = is_lasting(code) || (is_silence && is_refused_);
+  std::string reason = is_silence && !complaint_.empty() ? complaint_ : rd_kafka_err2str(code);
+  if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) {
+    reason += text(", for the group {}", identities_["group.id"]);
+  } else if (code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED) {
+    reason += text(", for the transactional id {}", identities_["transactional.id"]);
+  }
   return fail(lasts ? ErrorKind::kConfig : ErrorKind::kTransient,
-              text("cannot {} {}: {}", action, display_,
-                   is_silence && !complaint_.empty() ? complaint_ : rd_kafka_err2str(code)),
+              text("cannot {} {}: {}", action, display_, reason),
               lasts ? "Check the address's properties, the account's ACLs and the broker's limits."
                     : "Check that the brokers are running, and the address's security.protocol.");
 }

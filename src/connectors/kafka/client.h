@@ -32,6 +32,7 @@ using Offsets = std::map<Partition, std::int64_t>;
 PartitionList to_list(const Offsets& offsets);
 std::string_view key_of(const rd_kafka_message_t& message);
 std::string_view value_of(const rd_kafka_message_t& message);
+std::optional<std::string_view> header_of(const rd_kafka_message_t& message, const char* name);
 
 // One of librdkafka's handles. It reconnects by itself, so silence shows only as time-outs.
 class Client {
@@ -45,8 +46,11 @@ class Client {
   };
 
   static Result<std::unique_ptr<Client>> open(const Settings& settings, Role role);
-  // A consumer of committed messages that is given its partitions, and reports their ends.
-  static Result<std::unique_ptr<Client>> open_reader(const Settings& settings, std::size_t memory);
+  // A consumer that is given its partitions, and reports their ends. With kAll, it also sees the
+  // messages of transactions that are open or aborted, and a partition's end lies past them.
+  enum class Sight { kCommitted, kAll };
+  static Result<std::unique_ptr<Client>> open_reader(const Settings& settings, std::size_t memory,
+                                                     Sight sight = Sight::kCommitted);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   ~Client();
@@ -55,6 +59,11 @@ class Client {
 
   // The number of partitions of each topic.
   Result<std::map<std::string, int>> topics();
+  Result<std::string> cluster_id();
+  // What tells each topic from an earlier one of its name. Brokers before 2.8 give none.
+  Result<std::map<std::string, std::string>> topic_ids(const std::map<std::string, int>& topics);
+  // A topic's configuration. Nothing if the account may not see it.
+  Result<std::optional<Properties>> topic_settings(const std::string& topic);
   // One that exists is left as it is. Nothing for a count means the broker's default.
   Status create_topic(const std::string& name, std::optional<int> partitions,
                       std::optional<int> replicas, const Properties& config);
@@ -69,10 +78,15 @@ class Client {
 
  private:
   Client(std::string display, Role role) : display_(std::move(display)), role_(std::move(role)) {}
+  using EventPtr = std::unique_ptr<rd_kafka_event_t, Destroyer<rd_kafka_event_destroy>>;
+
   void watch(rd_kafka_conf_t* conf);
+  // Makes one of the admin API's requests, and waits for its answer.
+  Result<EventPtr> ask(std::string_view action, const std::function<void(rd_kafka_queue_t*)>& send);
 
   const std::string display_;
   const Role role_;
+  Properties identities_;  // Its group and transactional id, for errors to name.
   rd_kafka_t* handle_ = nullptr;
   std::mutex mutex_;
   std::string complaint_;

@@ -9,8 +9,11 @@
 #include "connectors/kafka/group_member.h"
 #include "connectors/kafka/producer.h"
 #include "connectors/kafka/state_topic.h"
+#include "connectors/kafka/stored_keys.h"
+#include "connectors/kafka/table_topics.h"
+#include "format/consumer_settings.h"
+#include "format/encoder.h"
 #include "format/message_writer.h"
-#include "format/topic_name.h"
 #include "position/position_store.h"
 
 namespace tailrace::kafka {
@@ -18,34 +21,49 @@ namespace {
 
 constexpr const char* kClaimEntry = "sink/claim";  // The owner, and when it took over.
 constexpr const char* kEpochEntry = "sink/epoch";
-constexpr std::string_view kFillsPrefix = "sink/fills/";  // By table, and within that by column.
+constexpr const char* kStampEntry = "sink/event";         // The number of the last event.
+constexpr const char* kSpellingEntry = "sink/spelling";   // The settings that decide a key's bytes.
+constexpr std::string_view kFillsPrefix = "sink/fills/";  // Of release 0.1: see `kFillAttribute`.
 constexpr std::size_t kMostRoutes = 8192;
 constexpr Duration kLeasePoll(20);
 constexpr Duration kStandbyPause(1000);
 
-struct TopicPolicy {
-  std::optional<int> partitions;
-  std::optional<int> replicas;
-};
+using Header = std::pair<std::string_view, std::string_view>;
+using Topic = TableTopics::Topic;
+
+std::string describe_spelling(const MessageFormat& format) {
+  return text("{} {} {} {}", std::to_underlying(format.kind), format.schemas,
+              format.decimal_strings, format.exact);
+}
+
+// Whether the step leaves the topic of its `before` with no rows.
+bool empties_topic(const TableChange& step) {
+  return step.kind == TableChange::Kind::kDrop || step.kind == TableChange::Kind::kRename ||
+         (step.kind == TableChange::Kind::kTruncate && !step.only_source);
+}
 
 class KafkaSink final : public Sink {
  public:
-  KafkaSink(Settings settings, SinkOptions options, TopicPolicy policy,
+  KafkaSink(Settings settings, SinkOptions options, SinkTraits traits,
             MessageWriter::Options writing, std::unique_ptr<Client> admin)
       : settings_(std::move(settings)),
         options_(std::move(options)),
-        policy_(policy),
         identity_(text("tailrace.{}.{}", settings_.prefix, options_.pipeline)),
         state_topic_(settings_.state_topic()),
+        traits_(std::move(traits)),
         admin_(std::move(admin)),
         writer_(settings_.format, writing,
                 [this](const Message& message) { return send(message); }) {}
 
+  Status open() {
+    topics_ = TRY(TableTopics::create(settings_, *admin_));
+    return {};
+  }
+
   [[nodiscard]] const SinkTraits& traits() const override { return traits_; }
 
   Result<SinkStatus> status() override {
-    Checkpoint stored = TRY(read_state(settings_, entry_key(options_.pipeline, ""),
-                                       [](const Checkpoint&, bool at_end) { return at_end; }));
+    Checkpoint stored = TRY(read_state(settings_, entry_key(options_.pipeline, "")));
     SinkStatus status{.epoch = parse_number<std::uint64_t>(stored[kEpochEntry]).value_or(0)};
     if (status.epoch > 0 && TRY(has_members())) {
       status.owner = std::string(split(stored[kClaimEntry], ' ').front());
@@ -55,7 +73,10 @@ class KafkaSink final : public Sink {
   }
 
   Result<std::vector<Finding>> check(std::span<const TablePtr> tables) override {
-    TRY(admin_->topics());
+    const auto existing = TRY(admin_->topics());
+    if (const auto state = existing.find(state_topic_); state != existing.end()) {
+      TRY(check_state_topic(*admin_, state_topic_, state->second));
+    }
     return find_losses(settings_.format, tables);
   }
 
@@ -69,13 +90,13 @@ class KafkaSink final : public Sink {
     producer_ = TRY(Producer::open(settings_, identity_, options_.memory));
     const std::string claim = text("{} {}", process_name(), wall_micros());
     TRY(save({{kClaimEntry, claim}}));
-    Checkpoint stored = TRY(read_state(settings_, entry_key(options_.pipeline, ""),
-                                       [&](const Checkpoint& entries, bool) {
-                                         const auto found = entries.find(kClaimEntry);
-                                         return found != entries.end() && found->second == claim;
-                                       }));
+    Checkpoint stored = TRY(restore(claim));
     const std::uint64_t epoch = parse_number<std::uint64_t>(stored[kEpochEntry]).value_or(0) + 1;
-    TRY(save({{kEpochEntry, std::to_string(epoch)}}));
+    const std::string spelling = describe_spelling(settings_.format);
+    if (stored.contains(kSpellingEntry) && stored[kSpellingEntry] != spelling) {
+      for (std::string& name : topics_->all_names()) TRY(record_event({.topics = {name}}));
+    }
+    TRY(save({{kEpochEntry, std::to_string(epoch)}, {kSpellingEntry, spelling}}));
     fills_ = stored;
     std::erase_if(fills_, [](const auto& entry) { return !entry.first.starts_with(kFillsPrefix); });
     return without_own_entries(std::move(stored));
@@ -83,8 +104,18 @@ class KafkaSink final : public Sink {
 
   Status write(const BatchPtr& /*owner*/, std::span<const Change> changes) override {
     TRY(health_);
-    for (const Change& change : changes) TRY(record(writer_.write(change)));
+    for (const Change& change : changes) {
+      if (change.operation == Operation::kUpdate && !is_whole(*change.table, change.after)) {
+        TRY(record(refuse_partial_row(change)));
+      }
+      TRY(record(writer_.write(change)));
+    }
     return {};
+  }
+
+  Status write_truncation(const SchemaChange& change, const Origin& origin) override {
+    TRY(health_);
+    return record(report(change, &origin));
   }
 
   Status commit(const CheckpointEdits& edits) override {
@@ -98,7 +129,11 @@ class KafkaSink final : public Sink {
   Status abort() override {
     TRY(health_);
     writer_.discard();
-    routes_.clear();  // Their definitions may go with the transaction.
+    // Definitions, events and tombstones may go with the transaction.
+    routes_.clear();
+    set_stamp(saved_stamp_);
+    cleared_.clear();
+    topics_->forget_new_spreads();
     return record(producer_->abort());
   }
 
@@ -113,11 +148,10 @@ class KafkaSink final : public Sink {
     TRY(health_);
     CheckpointEdits all = edits;
     for (const TableChange& step : change.steps) {
-      if (step.after) TRY(record(ensure_topic(topic_of(step.after->name))));
-      merge_edits(note_fills(step), all);
+      const std::string fills = step.before ? fills_entry(step.before->name) : "";
+      if (fills_.erase(fills) > 0) all[fills] = std::nullopt;
     }
-    is_gap_next_ = origin != nullptr && change.gap;
-    if (origin != nullptr) TRY(record(writer_.write(change, origin)));
+    TRY(record(report(change, origin)));
     return record(save(all));
   }
 
@@ -130,7 +164,7 @@ class KafkaSink final : public Sink {
  private:
   struct Route {
     TablePtr table;  // Keeps the address from being used again.
-    std::string topic;
+    const Topic* topic;
     std::string definition;
   };
 
@@ -141,7 +175,7 @@ class KafkaSink final : public Sink {
 
   Result<bool> is_chosen() {
     if (!member_) {
-      TRY(ensure_topic(state_topic_));
+      TRY(topics_->prepare_state_topic());
       member_ = TRY(GroupMember::join(settings_, identity_, state_topic_,
                                       std::chrono::seconds(options_.lease_seconds)));
     }
@@ -171,81 +205,189 @@ class KafkaSink final : public Sink {
     return has_any;
   }
 
-  [[nodiscard]] std::string topic_of(const TableName& name) const {
-    return format::topic_name(text("{}.{}.{}", settings_.prefix, name.database, name.table));
+  // Reads the state topic as far as this owner's claim, and returns the pipeline's entries.
+  Result<Checkpoint> restore(const std::string& claim) {
+    const std::string own_keys = entry_key(options_.pipeline, "");
+    Checkpoint stored;
+    Checkpoint topics;
+    const auto reader = TRY(StateReader::open(settings_, [&](auto key, auto value, auto) -> Status {
+      gather_record(own_keys, key, value, stored);
+      gather_record(kTopicKeys, key, value, topics);
+      return {};
+    }));
+    if (!reader)
+      return admin_->failure("find the state topic on", RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC);
+    TRY(reader->read_until([&] { return stored[kClaimEntry] == claim; }));
+    TRY(topics_->restore(topics));
+    saved_stamp_ = parse_number<std::int64_t>(stored[kStampEntry]).value_or(0);
+    set_stamp(saved_stamp_);
+    if (!stored.contains(kSpellingEntry)) TRY(adopt_earlier_topics());
+    return stored;
   }
 
-  Status ensure_topic(const std::string& topic) {
-    if (topics_.empty()) topics_ = TRY(admin_->topics());
-    if (topics_.contains(topic)) return {};
-    if (topic == state_topic_) {
-      TRY(admin_->create_topic(topic, 1, policy_.replicas,
-                               {{"cleanup.policy", "compact"}, {"segment.bytes", "8388608"}}));
-    } else {
-      const bool keeps_order = topic == settings_.prefix;
-      TRY(admin_->create_topic(topic, keeps_order ? 1 : policy_.partitions, policy_.replicas, {}));
-    }
-    topics_[topic] = 0;
+  Status adopt_earlier_topics() {
+    std::set<TableName> written;
+    const auto reader = TRY(StateReader::open(settings_, [&](auto key, auto value, auto) -> Status {
+      if (value && key.starts_with(kDefinitionKeys)) {
+        written.insert(TRY(Definition::parse(*value)).table->name);
+      }
+      return {};
+    }));
+    if (reader) TRY(reader->read_to_end());
+    for (const TableEvent& move : TRY(topics_->adopt(written))) TRY(record_event(move));
     return {};
   }
 
-  [[nodiscard]] Json fills_of(const TableName& name) const {
-    const auto stored = fills_.find(text("{}{}", kFillsPrefix, name.entry_name()));
-    return stored == fills_.end() ? Json() : Json::parse(stored->second).value_or(Json());
+  void set_stamp(std::int64_t number) {
+    stamp_ = number;
+    stamp_header_ = Stamp{number, options_.pipeline}.serialize();
   }
 
-  // No message says what old rows hold in a new column, and it need not be the default.
-  CheckpointEdits note_fills(const TableChange& step) {
-    if (step.kind != TableChange::Kind::kAlter) return {};
-    Json fills = fills_of(step.after->name);
-    for (std::size_t i = 0; i < step.columns.size(); ++i) {
-      const OwnedValue& fill = step.columns[i].fill;
-      if (!fill.get().is_absent()) fills.set(step.after->columns[i].name, fill.to_hex());
+  // Numbers follow the clock, so that a pipeline that starts over under its old name repeats none.
+  Status record_event(const TableEvent& event) {
+    set_stamp(std::max(stamp_ + 1, wall_micros()));
+    return producer_->send(state_topic_,
+                           {text("{}{}", kEventKeys, stamp_header_), event.serialize()});
+  }
+
+  // Tells Tailrace's readers by events, and all others by messages.
+  Status report(const SchemaChange& change, const Origin* origin) {
+    TRY(writer_.flush());
+    std::vector<TableName> names;
+    for (const TableChange& step : change.steps) {
+      if (step.after) names.push_back(step.after->name);
     }
-    if (fills.is_null()) return {};
-    CheckpointEdits edits{
-        {text("{}{}", kFillsPrefix, step.after->name.entry_name()), fills.dump()}};
-    apply_edits(edits, fills_);
-    return edits;
+    TRY(topics_->assign(std::move(names)));
+    for (const TableChange& step : change.steps) {
+      std::vector<std::string> topics;
+      if (step.before) topics.push_back(TRY(topics_->of(step.before->name))->name);
+      if (step.after && (!step.before || step.before->name != step.after->name)) {
+        topics.push_back(TRY(topics_->of(step.after->name))->name);
+      }
+      TRY(record_event(TableEvent::of(step, std::move(topics))));
+    }
+    if (origin == nullptr) return {};
+    is_gap_next_ = change.gap.has_value();
+    TRY(writer_.write(change, origin));
+    for (const TableChange& step : change.steps) {
+      if (!empties_topic(step)) continue;
+      if (!traits_.takes_truncations) {
+        TRY(empty_topic(*step.before, {}));
+      } else if (step.kind != TableChange::Kind::kTruncate) {
+        TRY(writer_.write_truncate(*step.before, origin, change.steps.size()));
+      }
+    }
+    return {};
+  }
+
+  // Each partition gets the truncation, if there is one, as it may have a reader of its own.
+  Status empty_topic(const Table& table, std::string_view truncation) {
+    const Route to = *TRY(route(table));
+    const bool is_compacted = *to.topic->is_compacted;
+    if (truncation.empty() && !is_compacted) return {};
+    const int partitions = TRY(topics_->count_partitions(*to.topic));
+    const std::array<Header, 2> headers{
+        {{kDefinitionHeader, to.definition}, {kStampHeader, stamp_header_}}};
+    topics_->spread_anew(table.name, partitions);
+    if (!is_compacted) {
+      for (std::int32_t number = 0; number < partitions; ++number) {
+        TRY(producer_->send(to.topic->name, {{}, truncation, headers, number}));
+      }
+      return {};
+    }
+    // A compacted topic takes only messages with keys, and keeps each key until its tombstone. So
+    // the truncation borrows the key of a row that it removes.
+    TRY(producer_->deliver());
+    std::set<std::int32_t> told;
+    const Header notice(kNoticeHeader, "");
+    const auto remove = [&](std::int32_t number, std::string_view key) -> Status {
+      if (!truncation.empty() && told.insert(number).second) {
+        TRY(producer_->send(to.topic->name, {key, truncation, headers, number}));
+      }
+      return producer_->send(to.topic->name, {key, std::nullopt, {&notice, 1}, number});
+    };
+    for (const auto& [partition, end] :
+         TRY(visit_stored_keys(settings_, to.topic->name, partitions, cleared_, remove))) {
+      cleared_[partition] = end;
+    }
+    return {};
+  }
+
+  // Compaction would remove the only message that has the rest of the row.
+  Status refuse_partial_row(const Change& change) {
+    const Table& table = *change.table;
+    const Topic& topic = *TRY(route(table))->topic;
+    if (!*topic.is_compacted || !settings_.format.checked) return {};
+    for (std::size_t i = 0; i < table.columns.size(); ++i) {
+      if (!format::shown_value(change, i).is_absent()) continue;
+      return fail(
+          ErrorKind::kFatal,
+          text("the log leaves {}.{} out of an update, and the topic {} is compacted, so "
+               "later consumers would never see its value",
+               table.name.display(), table.columns[i].name, topic.name),
+          "Have the source log whole rows (REPLICA IDENTITY FULL, or binlog_row_image=FULL). "
+          "To go on until then, and accept the loss, set values=conventional.");
+    }
+    return {};
+  }
+
+  static std::string fills_entry(const TableName& name) {
+    return text("{}{}", kFillsPrefix, name.entry_name());
   }
 
   Result<const Route*> route(const Table& table) {
     if (const auto known = routes_.find(&table); known != routes_.end()) return &known->second;
     if (routes_.size() > kMostRoutes) routes_.clear();
-    const TablePtr shared = table.shared_from_this();
     const auto described = std::make_shared<Table>(table);
-    const Json fills = fills_of(table.name);
-    for (Column& column : described->columns) {
-      const Json& fill = fills[column.name];
-      if (!fill.is_null()) column.attributes[kFillAttribute] = fill.string();
+    if (const auto stored = fills_.find(fills_entry(table.name)); stored != fills_.end()) {
+      const Json fills = TRY(within(stored->first, Json::parse(stored->second)));
+      for (Column& column : described->columns) {
+        const Json& fill = fills[column.name];
+        if (!fill.is_null()) column.attributes[kFillAttribute] = fill.string();
+      }
     }
     const std::string definition = Definition{described, settings_.format}.serialize();
-    Route made{shared, topic_of(table.name), definition_id(definition)};
-    TRY(ensure_topic(made.topic));
-    TRY(producer_->send(state_topic_, {definition_key(made.definition), definition}));
+    Route made{table.shared_from_this(), TRY(topics_->of(table.name)), definition_id(definition)};
+    TRY(producer_->send(state_topic_,
+                        {text("{}{}", kDefinitionKeys, made.definition), definition}));
     return &(routes_[&table] = std::move(made));
   }
 
   Status send(const Message& message) {
-    Producer::Record out{.key = message.key};
-    if (!message.value.empty()) out.value = message.value;
-    if (message.channel != Message::Channel::kTable) {
-      const bool is_ddl = message.channel == Message::Channel::kDefinitions;
-      const std::string topic = settings_.prefix + (is_ddl ? "" : ".transaction");
-      TRY(ensure_topic(topic));
-      const std::pair<std::string_view, std::string_view> notice(
-          kNoticeHeader, std::exchange(is_gap_next_, false) ? "gap" : "");
-      out.headers = {&notice, 1};
-      return producer_->send(topic, out);
-    }
+    if (message.channel != Message::Channel::kTable) return send_notice(message);
+    if (message.is_truncation) return empty_topic(*message.table, message.value);
     const Route& to = *TRY(route(*message.table));
-    const std::array<std::pair<std::string_view, std::string_view>, 2> headers{
-        {{kDefinitionHeader, to.definition}, {message.header_name, message.header_value}}};
-    out.headers = std::span(headers).first(message.header_name.empty() ? 1 : 2);
-    return producer_->send(to.topic, out);
+    if (message.key.empty() && *to.topic->is_compacted) {
+      return fail(ErrorKind::kFatal,
+                  text("{} has no key, and its topic {} is compacted",
+                       message.table->name.display(), to.topic->name),
+                  "Set the topic's cleanup.policy=delete, or leave the table out with --exclude.");
+    }
+    const std::array<Header, 3> headers{{{kDefinitionHeader, to.definition},
+                                         {kStampHeader, stamp_header_},
+                                         {message.header_name, message.header_value}}};
+    return producer_->send(
+        to.topic->name,
+        {message.key, message.value.empty() ? std::nullopt : std::optional(message.value),
+         std::span(headers).first(message.header_name.empty() ? 2 : 3),
+         topics_->partition_of(*to.topic, message.key)});
   }
 
-  Status save(const CheckpointEdits& edits, bool has_fault_points = false) {
+  Status send_notice(const Message& message) {
+    const bool is_ddl = message.channel == Message::Channel::kDefinitions;
+    const Topic& topic =
+        *TRY(topics_->side_topic(settings_.prefix + (is_ddl ? "" : ".transaction"), is_ddl));
+    const Header notice(kNoticeHeader, std::exchange(is_gap_next_, false) ? "gap" : "");
+    const std::string key = message.key.empty() && *topic.is_compacted
+                                ? text(R"({{"time":{}}})", wall_micros())
+                                : std::string(message.key);
+    return producer_->send(
+        topic.name, {key, message.value, {&notice, 1}, topics_->partition_of(topic, message.key)});
+  }
+
+  Status save(CheckpointEdits edits, bool has_fault_points = false) {
+    if (std::exchange(saved_stamp_, stamp_) != stamp_) edits[kStampEntry] = std::to_string(stamp_);
+    TRY(topics_->save(*producer_));
     for (const auto& [name, value] : edits) {
       TRY(producer_->send(state_topic_, {entry_key(options_.pipeline, name), value}));
     }
@@ -258,19 +400,18 @@ class KafkaSink final : public Sink {
 
   const Settings settings_;
   const SinkOptions options_;
-  const TopicPolicy policy_;
   const std::string identity_;  // Of the group and of the transactions.
   const std::string state_topic_;
-  const SinkTraits traits_{
-      .holds_tables = false,
-      .guarantee =
-          "Exactly once, in order for each key, for consumers with "
-          "isolation.level=read_committed: messages and checkpoint commit together."};
+  const SinkTraits traits_;
   const std::unique_ptr<Client> admin_;
+  std::unique_ptr<TableTopics> topics_;
   std::unique_ptr<GroupMember> member_;
   std::unique_ptr<Producer> producer_;  // Goes first, while the lease is still held.
   MessageWriter writer_;
-  std::map<std::string, int> topics_;
+  std::int64_t stamp_ = 0;
+  std::int64_t saved_stamp_ = 0;
+  std::string stamp_header_;
+  Offsets cleared_;  // Every key before these offsets has had its tombstone.
   Checkpoint fills_;
   std::unordered_map<const Table*, Route> routes_;
   std::uint64_t commits_ = 0;
@@ -281,22 +422,31 @@ class KafkaSink final : public Sink {
 }  // namespace
 
 Result<std::unique_ptr<Sink>> open_sink(const Address& address, const SinkOptions& options) {
-  Settings settings = TRY(Settings::from_address(
-      address, {"partitions", "replicas", "tombstones", "truncates", "transactions"}));
+  std::vector<std::string> own_keys{"partitions", "replicas", "tombstones", "transactions"};
+  own_keys.append_range(consumer_setting_names());
+  Settings settings = TRY(Settings::from_address(address, std::move(own_keys)));
+  settings.format.source_database = options.source_database;
+  SinkTraits traits{.guarantee =
+                        "Exactly once, in order for each key, for consumers with "
+                        "isolation.level=read_committed: messages and checkpoint commit together.",
+                    .prefix = settings.prefix};
+  TRY(read_consumer_settings(settings.own, traits));
   const bool is_debezium = settings.format.kind == MessageFormat::Kind::kDebezium;
   const MessageWriter::Options writing{
       .keys = true,
       .tombstones = TRY(read_switch(settings.own, "tombstones", is_debezium)),
-      .truncates = TRY(read_switch(settings.own, "truncates", true)),
+      .truncates = traits.takes_truncations,
       .transactions = TRY(read_switch(settings.own, "transactions", false))};
   if (writing.transactions && !is_debezium) {
     return fail(ErrorKind::kConfig, "transactions is a setting of format=debezium alone",
                 "Leave it out.");
   }
-  const TopicPolicy policy{TRY(settings.number("partitions")), TRY(settings.number("replicas"))};
   auto admin = TRY(Client::open(settings, {.type = RD_KAFKA_PRODUCER}));
-  return std::make_unique<KafkaSink>(std::move(settings), options, policy, writing,
-                                     std::move(admin));
+  traits.server = TRY(admin->cluster_id());
+  auto sink = std::make_unique<KafkaSink>(std::move(settings), options, std::move(traits), writing,
+                                          std::move(admin));
+  TRY(sink->open());
+  return sink;
 }
 
 }  // namespace tailrace::kafka

@@ -5,6 +5,7 @@
 #include "connectors/kafka/offset_position.h"
 #include "connectors/kafka/topic_stream.h"
 #include "model/saved.h"
+#include "model/sink.h"
 
 namespace tailrace::kafka {
 namespace {
@@ -13,7 +14,8 @@ constexpr const char* kIdentityEntry = "source/identity";
 constexpr Duration kListEvery(2000);
 
 Result<TopicSet> read_topic_set(const Address& address) {
-  Settings settings = TRY(Settings::from_address(address, {"partition", "truncates"}));
+  Settings settings =
+      TRY(Settings::from_address(address, {"partition", "partitions", "truncates"}));
   const auto only = TRY(settings.number("partition"));
   return TopicSet{std::move(settings), only};
 }
@@ -33,6 +35,20 @@ class KafkaSource final : public Source {
       : topics_(std::move(topics)), options_(std::move(options)), client_(std::move(client)) {}
 
   [[nodiscard]] std::string server() const override { return "kafka"; }
+
+  Status refuse_loop(const SinkTraits& sink) override {
+    const std::string own = topics_.settings.prefix + '.';
+    const std::string other = sink.prefix + '.';
+    if ((!own.starts_with(other) && !other.starts_with(own)) ||
+        sink.server != TRY(client_->cluster_id())) {
+      return {};
+    }
+    return fail(ErrorKind::kConfig,
+                text("the source reads {}* and the sink writes {}* on the same cluster, so "
+                     "messages would go round in a loop",
+                     own, other),
+                "Give the sink another prefix.");
+  }
 
   Result<std::vector<Finding>> check() override {
     if (!TRY(topics_.list(*client_)).empty()) return {};
@@ -63,30 +79,45 @@ class KafkaSource final : public Source {
   Result<std::unique_ptr<ChangeStream>> stream(const Position& position,
                                                const Checkpoint& checkpoint) override {
     TRY(require_identity(checkpoint));
+    TRY(require_same_topics(TRY(topics_.ids(*client_)), TRY(read_topic_notes(checkpoint))));
     TRY(topics_.require_messages_from(*client_, OffsetPosition::of(position)));
     auto tables =
         TRY(MessageTables::restore(checkpoint, options_.selection, topics_.settings.format,
                                    TRY(read_switch(topics_.settings.own, "truncates", true))));
-    return open_stream(topics_, OffsetPosition::of(position), std::move(tables), options_.memory);
+    return open_stream(topics_, OffsetPosition::of(position), checkpoint, std::move(tables),
+                       options_.memory);
   }
 
   Result<std::optional<Crossing>> find_gap(const Position& position,
                                            const Checkpoint& checkpoint) override {
     TRY(require_identity(checkpoint));
     Offsets offsets = OffsetPosition::of(position);
-    const Status sound = topics_.require_messages_from(*client_, offsets);
+    const auto ids = TRY(topics_.ids(*client_));
+    const TopicNotes notes = TRY(read_topic_notes(checkpoint));
+    const Status sound = require_same_topics(ids, notes).and_then([&] {
+      return topics_.require_messages_from(*client_, offsets);
+    });
     if (sound) return std::nullopt;
     if (sound.error().kind != ErrorKind::kGap) return std::unexpected(sound.error());
-    const Offsets ends = TRY(topics_.offsets_at(*client_, RD_KAFKA_OFFSET_END));
     std::vector<std::string> lost;
+    CheckpointEdits forgotten;
+    for (const std::string& topic : remade_topics(ids, notes)) {
+      lost.push_back(text("the rest of the old {}", topic));
+      std::erase_if(offsets, [&](const auto& offset) { return offset.first.topic == topic; });
+      forgotten[topic_entry(topic)] = TopicNote{.tables = notes.at(topic).tables}.serialize();
+      if (topic != topics_.settings.state_topic()) continue;
+      forgotten[kNextEventEntry] = forgotten[kReachedEventEntry] = std::nullopt;
+    }
+    const Offsets ends = TRY(topics_.offsets_at(*client_, RD_KAFKA_OFFSET_END));
     for (const auto& [partition, first] : TRY(earliest())) {
       std::int64_t& next = offsets[partition];
       if (first <= next && next <= offset_in(ends, partition)) continue;
       lost.push_back(text("{}:{} from {}", partition.topic, partition.number, next));
       next = first;
     }
-    return Crossing{std::make_unique<OffsetPosition>(std::move(offsets)),
-                    {.gap = Gap{sound.error().message, join(lost, ", ")}}};
+    return Crossing{
+        std::make_unique<OffsetPosition>(std::move(offsets)),
+        {.state = std::move(forgotten), .gap = Gap{sound.error().message, join(lost, ", ")}}};
   }
 
   // Partitions that `to` does not name stay where they are.
@@ -133,13 +164,8 @@ class KafkaSource final : public Source {
   }
 
   Result<std::string> identity() {
-    TRY(client_->topics());
-    char* cluster = rd_kafka_clusterid(client_->get(), kPatienceMillis);
-    if (cluster == nullptr) return client_->failure("identify", RD_KAFKA_RESP_ERR__TIMED_OUT);
-    std::string identity =
-        text("{}/{}/{}", cluster, topics_.settings.prefix, topics_.only_partition.value_or(-1));
-    rd_kafka_mem_free(client_->get(), cluster);
-    return identity;
+    return text("{}/{}/{}", TRY(client_->cluster_id()), topics_.settings.prefix,
+                topics_.only_partition.value_or(-1));
   }
 
   Status require_identity(const Checkpoint& checkpoint) {
@@ -159,7 +185,13 @@ class KafkaSource final : public Source {
 }  // namespace
 
 Result<std::unique_ptr<Source>> open_source(const Address& address, const SourceOptions& options) {
+  return open_group_source(address, nullptr, options);
+}
+
+Result<std::unique_ptr<Source>> open_group_source(const Address& address, const Peer& peer,
+                                                  const SourceOptions& options) {
   TopicSet topics = TRY(read_topic_set(address));
+  topics.peer = peer;
   auto client = TRY(Client::open_reader(topics.settings, 0));
   TRY(client->topics());
   return std::make_unique<KafkaSource>(std::move(topics), options, std::move(client));

@@ -11,6 +11,11 @@ namespace tailrace::kafka {
 
 // With `partition=N` in its address, it reads only that partition of each topic.
 Result<std::unique_ptr<Source>> open_source(const Address& address, const SourceOptions& options);
+// The same, for one of several pipelines that share the target tables. `peer` gives the checkpoint
+// of the one that reads a partition, so that they can wait for each other where a table changes.
+using Peer = std::function<Result<Checkpoint>(int partition)>;
+Result<std::unique_ptr<Source>> open_group_source(const Address& address, const Peer& peer,
+                                                  const SourceOptions& options);
 
 // How many partitions the widest of the address's topics has.
 Result<int> count_partitions(const Address& address);

@@ -1,6 +1,7 @@
 #include "connectors/kafka/message_tables.h"
 
 #include "base/text.h"
+#include "format/topic_name.h"
 #include "model/growth.h"
 #include "model/saved.h"
 
@@ -72,6 +73,19 @@ TablePtr relaxed(const Table& strict, bool is_ordered) {
   return table;
 }
 
+// `current` may lack a column that an earlier release added with no row since.
+TableChange alteration(const TablePtr& current, const TablePtr& after, const TableEvent& event) {
+  TableChange step{Kind::kAlter, current, after};
+  for (std::size_t i = 0; i < after->columns.size(); ++i) {
+    const TableEvent::Continuation& source = event.columns[i];
+    const auto place = source.column.empty() ? std::nullopt : current->find_column(source.column);
+    const OwnedValue& fill =
+        source.fill.get().is_absent() ? after->columns[i].default_value : source.fill;
+    step.columns.push_back(place ? ColumnSource{place} : ColumnSource{.fill = fill});
+  }
+  return step;
+}
+
 }  // namespace
 
 Result<std::vector<TablePtr>> MessageTables::stored_tables(const Checkpoint& checkpoint) {
@@ -111,37 +125,139 @@ Status MessageTables::read(const Input& input, Origin& origin, Batch& batch) {
   const Envelope& envelope = *TRY(
       reader_.open(input.definition ? input.definition->format : format_, input.key, input.value));
   if (envelope.time != 0) origin.time = envelope.time;
-  const bool is_selected = envelope.kind != Envelope::Kind::kNothing &&
-                           envelope.kind != Envelope::Kind::kDefinition &&
-                           selection_.contains(envelope.table);
-  if (is_selected && envelope.kind == Envelope::Kind::kRows) {
-    return read_rows(input, envelope.table, origin, batch);
+  const bool has_rows = envelope.kind == Envelope::Kind::kRows;
+  if (envelope.kind == Envelope::Kind::kTombstone && input.key != *input.deleted_key) {
+    input.deleted_key->clear();
+    return read_tombstone(input, envelope.table, origin, batch);
   }
-  if (is_selected && applies_truncates_) return truncate(input, envelope.table, origin, batch);
+  const bool deletes = has_rows && envelope.rows.back().operation == Operation::kDelete;
+  input.deleted_key->assign(deletes ? input.key : "");
+  if (has_rows && input.definition == nullptr) input.topic_tables->insert(envelope.table);
+  if (has_rows && selection_.contains(envelope.table)) {
+    return input.definition != nullptr ? read_defined(input, false, origin, batch)
+                                       : read_rows(input, envelope.table, origin, batch);
+  }
+  if (envelope.kind == Envelope::Kind::kTruncate && applies_truncates_ && !input.is_stamped &&
+      selection_.contains(envelope.table)) {
+    return truncate(input, envelope.table, origin, batch);
+  }
   batch.transactions.push_back({.origin = &origin});
   return {};
 }
 
+bool MessageTables::has_table(const TableName& name) const {
+  const auto found = tables_.find(name);
+  return found != tables_.end() && found->second;
+}
+
+bool MessageTables::has_table(const Checkpoint& checkpoint, const TableName& name) {
+  return checkpoint.contains(entry_name(name));
+}
+
+Result<SchemaChange> MessageTables::apply(const TableEvent& event, bool is_ordered,
+                                          bool may_create) {
+  using Event = TableEvent::Kind;
+  SchemaChange change{.state = std::exchange(forgotten_, {})};
+  if (event.kind == Event::kOrder) return change;
+  const TablePtr current = has_table(event.before) ? tables_[event.before] : nullptr;
+  const TablePtr after = event.after && selection_.contains(event.after->name)
+                             ? relaxed(*event.after, is_ordered)
+                             : nullptr;
+  if (event.kind == Event::kRename && after && has_table(after->name)) {
+    add_step({Kind::kDrop, tables_[after->name]}, change);
+  }
+  if (!current) {
+    if (after && may_create) add_step({Kind::kCreate, nullptr, after}, change);
+  } else if (!after || event.kind == Event::kReplace) {
+    add_step({Kind::kDrop, current}, change);
+    if (after) add_step({Kind::kCreate, nullptr, after}, change);
+  } else if (event.kind == Event::kCreate) {
+    if (auto step = TRY(grow_table(current, *after))) add_step(std::move(*step), change);
+  } else if (event.kind == Event::kTruncate) {
+    if (applies_truncates_) change.steps.push_back({Kind::kTruncate, current});
+  } else if (event.kind == Event::kRename) {
+    auto renamed = std::make_shared<Table>(*current);
+    renamed->name = after->name;
+    add_step({Kind::kRename, current, renamed}, change);
+  } else {
+    add_step(alteration(current, after, event), change);
+  }
+  return change;
+}
+
+void MessageTables::add_step(TableChange step, SchemaChange& change) {
+  if (step.before) {
+    tables_.erase(step.before->name);
+    held_.erase(step.before->name);
+    change.state[entry_name(step.before->name)] = std::nullopt;
+  }
+  if (step.after) {
+    tables_[step.after->name] = step.after;
+    held_.erase(step.after->name);
+    change.state[entry_name(step.after->name)] = serialize_table(*step.after);
+  }
+  change.steps.push_back(std::move(step));
+}
+
+// A table that has had no row has none to delete.
+Status MessageTables::read_tombstone(const Input& input, const TableName& named, Origin& origin,
+                                     Batch& batch) {
+  const std::optional<TableName> name = input.definition != nullptr ? input.definition->table->name
+                                        : named.table.empty()       ? TRY(table_of_topic(input))
+                                                                    : named;
+  const std::size_t first = batch.changes.size();
+  if (name && has_table(*name) && !tables_[*name]->key.empty()) {
+    if (input.definition != nullptr) return read_defined(input, true, origin, batch);
+    TRY(reader_.read_tombstone(tables_[*name], false, &origin, batch));
+  }
+  batch.transactions.push_back({&origin, batch.changes.size() - first});
+  return {};
+}
+
+Result<std::optional<TableName>> MessageTables::table_of_topic(const Input& input) const {
+  std::set<TableName> candidates = *input.topic_tables;
+  if (candidates.empty()) {
+    // Release 0.1 did not note which tables a topic has.
+    for (const auto& [name, table] : tables_) {
+      if (input.topic.ends_with(format::topic_name("." + name.display()))) candidates.insert(name);
+    }
+  }
+  if (std::ranges::none_of(candidates, [&](const TableName& name) { return has_table(name); })) {
+    return std::nullopt;
+  }
+  if (candidates.size() == 1) return *candidates.begin();
+  return fail(ErrorKind::kFatal,
+              "it is a tombstone that names no table, in a topic that has several",
+              "Delete the row in the target by hand, and give each table a topic of its own.");
+}
+
 Status MessageTables::read_rows(const Input& input, const TableName& name, Origin& origin,
                                 Batch& batch) {
-  TablePtr& table = tables_[name];
   const std::size_t first = batch.changes.size();
-  if (input.definition == nullptr) {
-    if (auto step = TRY(reader_.make_room(table)))
-      TRY(announce(std::move(*step), input, origin, batch));
-    TRY(reader_.read_described(table, &origin, batch));
-    batch.transactions.push_back({&origin, batch.changes.size() - first});
-    return {};
+  if (auto step = TRY(reader_.make_room(tables_[name]))) {
+    TRY(announce(std::move(*step), input, origin, batch));
   }
+  TRY(reader_.read_described(tables_[name], &origin, batch));
+  batch.transactions.push_back({&origin, batch.changes.size() - first});
+  return {};
+}
+
+Status MessageTables::read_defined(const Input& input, bool is_tombstone, Origin& origin,
+                                   Batch& batch) {
   const TablePtr& written = input.definition->table;
+  const TableName& name = written->name;
+  const std::size_t first = batch.changes.size();
   if (!held_[name].contains(written.get())) {
     const TablePtr seen = relaxed(*written, input.is_ordered);
-    auto step = table ? TRY(grow_table(table, *seen)) : TableChange{Kind::kCreate, nullptr, seen};
+    const TablePtr known = tables_[name];
+    auto step = known ? TRY(grow_table(known, *seen)) : TableChange{Kind::kCreate, nullptr, seen};
     if (step) TRY(announce(std::move(*step), input, origin, batch));
-    held_[name][written.get()] = seen->columns == table->columns;
+    held_[name][written.get()] = seen->columns == tables_[name]->columns;
   }
+  const TablePtr& table = tables_[name];
   const bool is_same = held_[name][written.get()];
-  TRY(reader_.read_defined(written, &origin, batch));
+  TRY(is_tombstone ? reader_.read_tombstone(written, true, &origin, batch)
+                   : reader_.read_defined(written, &origin, batch));
   if (!std::ranges::contains(batch.tables, table)) batch.tables.push_back(table);
   for (Change& change : std::span(batch.changes).subspan(first)) {
     change.table = table.get();
@@ -173,12 +289,8 @@ Status MessageTables::truncate(const Input& input, const TableName& name, const 
 Status MessageTables::announce(TableChange step, const Input& input, const Origin& origin,
                                Batch& batch) {
   if (!input.is_ordered) TRY(require_same_key_bytes(step, input.key.starts_with(R"({"schema":)")));
-  const TableName name = step.after->name;
-  tables_[name] = step.after;
-  held_.erase(name);
   auto change = std::make_shared<SchemaChange>();
-  change->state[entry_name(name)] = serialize_table(*step.after);
-  change->steps.push_back(std::move(step));
+  add_step(std::move(step), *change);
   auto* ahead = batch.arena.make<Origin>();
   *ahead = {batch.arena.copy(text("ddl:{}", origin.id)), origin.time};
   batch.transactions.push_back({.origin = ahead, .schema_change = std::move(change)});
@@ -191,7 +303,9 @@ Result<const Value*> MessageTables::carry_over(const Table& from, const Value* r
   auto* carried = arena.make<Value>(to.columns.size());
   for (std::size_t i = 0; i < to.columns.size(); ++i) {
     const Column& column = to.columns[i];
-    const auto place = from.find_column(column.name);
+    auto place = from.find_column(column.name);
+    // The target may have two columns whose names differ only in case.
+    if (place && to.find_column(from.columns[*place].name) != i) place.reset();
     Value value = place ? row[*place] : column.default_value.get().copied_to(arena);
     // The default that the source used may not be the target's.
     if (place && is_new && value.is_absent()) {

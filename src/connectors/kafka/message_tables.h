@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "connectors/kafka/state_topic.h"
 #include "format/read/message_reader.h"
 #include "model/schema_change.h"
@@ -7,8 +9,8 @@
 
 namespace tailrace::kafka {
 
-// Turns messages into changes of tables that are known only from those messages. Partitions are in
-// no order among themselves, so old and new shapes can come mixed, and a table only ever grows.
+// Turns messages into changes of tables. Tailrace's events say exactly what happened to a table.
+// Without them it is known only from its messages, whose shapes can come mixed, and it only grows.
 class MessageTables {
  public:
   struct Input {
@@ -16,6 +18,11 @@ class MessageTables {
     std::string_view value;
     const Definition* definition = nullptr;  // If Tailrace wrote it.
     bool is_ordered = true;                  // Its topic has one partition.
+    bool is_stamped = false;                 // Its writer tells of truncations by events.
+    std::string_view topic;
+    std::set<TableName>* topic_tables = nullptr;  // Gains the table that another writer names.
+    // The key of the partition's last message, if that was a delete. It is kept up to date.
+    std::string* deleted_key = nullptr;
   };
 
   static Result<std::vector<TablePtr>> stored_tables(const Checkpoint& checkpoint);
@@ -28,7 +35,17 @@ class MessageTables {
   // that no transaction takes may be left in the batch.
   Status read(const Input& input, Origin& origin, Batch& batch);
 
+  [[nodiscard]] bool has_table(const TableName& name) const;
+  static bool has_table(const Checkpoint& checkpoint, const TableName& name);
+  // What the event means for the selected tables. One that has had no row yet is made only if
+  // `may_create`, so that its past does not touch a target that was loaded in another way.
+  Result<SchemaChange> apply(const TableEvent& event, bool is_ordered, bool may_create);
+
  private:
+  Status read_tombstone(const Input& input, const TableName& named, Origin& origin, Batch& batch);
+  [[nodiscard]] Result<std::optional<TableName>> table_of_topic(const Input& input) const;
+  Status read_defined(const Input& input, bool is_tombstone, Origin& origin, Batch& batch);
+  void add_step(TableChange step, SchemaChange& change);
   Status read_rows(const Input& input, const TableName& name, Origin& origin, Batch& batch);
   Status truncate(const Input& input, const TableName& name, const Origin& origin, Batch& batch);
   Status announce(TableChange step, const Input& input, const Origin& origin, Batch& batch);

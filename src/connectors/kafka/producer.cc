@@ -33,7 +33,6 @@ Result<std::unique_ptr<Producer>> Producer::open(const Settings& settings, const
                  .defaults = {{"transactional.id", id},
                               {kTimeoutProperty, timeout},
                               {"message.timeout.ms", delivery},
-                              {"partitioner", "murmur2_random"},
                               {"compression.type", "lz4"},
                               {"retry.backoff.ms", "10"},
                               {"queue.buffering.max.kbytes", std::to_string(memory / 2 >> 10)}},
@@ -66,7 +65,7 @@ Status Producer::send(const std::string& topic, const Record& record) {
   };
   const std::array<rd_kafka_vu_t, 6> parts{
       {{RD_KAFKA_VTYPE_TOPIC, {.cstr = topic.c_str()}},
-       {RD_KAFKA_VTYPE_PARTITION, {.i32 = record.key.empty() ? 0 : RD_KAFKA_PARTITION_UA}},
+       {RD_KAFKA_VTYPE_PARTITION, {.i32 = record.partition}},
        {RD_KAFKA_VTYPE_MSGFLAGS, {.i = RD_KAFKA_MSG_F_COPY}},
        bytes(RD_KAFKA_VTYPE_KEY, record.key.empty() ? std::nullopt : std::optional(record.key)),
        bytes(RD_KAFKA_VTYPE_VALUE, record.value),
@@ -87,6 +86,12 @@ Status Producer::send(const std::string& topic, const Record& record) {
 
 void Producer::flush() {
   rd_kafka_flush(client_->get(), kFlushMillis);
+}
+
+Status Producer::deliver() {
+  const rd_kafka_resp_err_t code = rd_kafka_flush(client_->get(), 2 * kPatienceMillis);
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return explain("write to", code);
+  return {};
 }
 
 Status Producer::commit() {
@@ -116,6 +121,11 @@ std::unexpected<Error> Producer::explain(std::string_view action, rd_kafka_resp_
   if (code == RD_KAFKA_RESP_ERR__FATAL) code = rd_kafka_fatal_error(client_->get(), nullptr, 0);
   if (const auto lost = client_->take_undelivered()) {
     if (lost->second == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) return too_large(lost->first);
+    if (lost->second == RD_KAFKA_RESP_ERR_INVALID_RECORD) {
+      return fail(ErrorKind::kConfig, text("the topic {} refuses a message", lost->first),
+                  "If it is compacted, let the account read its settings (DescribeConfigs). A "
+                  "compacted topic cannot take a table that has no key.");
+    }
     if (lost->second > RD_KAFKA_RESP_ERR_NO_ERROR) code = lost->second;
   }
   if (began_ && Clock::now() - *began_ > longest_transaction_) {

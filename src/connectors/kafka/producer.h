@@ -8,9 +8,10 @@ namespace tailrace::kafka {
 class Producer {
  public:
   struct Record {
-    std::string_view key;                   // With none, it goes to the first partition.
+    std::string_view key;                   // Empty for none.
     std::optional<std::string_view> value;  // Nothing for a tombstone.
     std::span<const std::pair<std::string_view, std::string_view>> headers;
+    std::int32_t partition = 0;
   };
 
   // Fences every earlier producer with this id, and settles what it left open.
@@ -24,6 +25,8 @@ class Producer {
   Status send(const std::string& topic, const Record& record);
   // Gives what was sent some time to reach the brokers. `commit` tells if it did not.
   void flush();
+  // Waits until it all has.
+  Status deliver();
   Status commit();
   Status abort();
 

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
 
 namespace tailrace::kafka {
@@ -11,6 +11,24 @@ namespace {
 // Every key starts with the version of the topic's format.
 constexpr std::string_view kVersion = "1 ";
 constexpr int kPollMillis = 100;
+constexpr auto kEventKinds = std::to_array<std::string_view>(
+    {"order", "create", "drop", "truncate", "rename", "alter", "replace"});
+
+TableEvent::Kind event_kind(const TableChange& step) {
+  switch (step.kind) {
+    case TableChange::Kind::kCreate:
+      return TableEvent::Kind::kCreate;
+    case TableChange::Kind::kDrop:
+      return TableEvent::Kind::kDrop;
+    case TableChange::Kind::kTruncate:
+      // To truncate one of several merged tables does not empty the target.
+      return step.only_source ? TableEvent::Kind::kOrder : TableEvent::Kind::kTruncate;
+    case TableChange::Kind::kRename:
+      return TableEvent::Kind::kRename;
+    default:
+      return step.reload ? TableEvent::Kind::kReplace : TableEvent::Kind::kAlter;
+  }
+}
 
 }  // namespace
 
@@ -43,47 +61,176 @@ std::string definition_id(std::string_view serialized) {
   return text("{:016x}", XXH3_64bits(serialized.data(), serialized.size()));
 }
 
-std::string definition_key(std::string_view id) {
-  return text("{}table {}", kVersion, id);
+std::string Stamp::serialize() const {
+  return text("{} {}", number, writer);
 }
 
-Result<Checkpoint> read_state(
-    const Settings& settings, const std::string& prefix,
-    const std::function<bool(const Checkpoint&, bool at_end)>& is_complete) {
-  const auto client = TRY(Client::open_reader(settings, 0));
-  const std::string topic = settings.state_topic();
-  if (!TRY(client->topics()).contains(topic)) return {};
-  rd_kafka_assign(client->get(), to_list({{{topic, 0}, RD_KAFKA_OFFSET_BEGINNING}}).get());
-  // The client reports the end only when a fetch is empty, which under a busy writer none is.
-  const std::int64_t end =
-      TRY(client->find_offsets({{{topic, 0}, RD_KAFKA_OFFSET_END}}))[{topic, 0}];
-  Checkpoint records;
-  for (Clock::time_point heard = Clock::now(); Clock::now() - heard < Duration(kPatienceMillis);) {
-    const MessagePtr message(rd_kafka_consumer_poll(client->get(), kPollMillis));
-    if (!message) continue;
-    const bool at_end = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
-    if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR && !at_end) {
-      return client->failure(text("read {} from", topic), message->err);
-    }
-    if (!at_end && message->offset < end) {
-      heard = Clock::now();
-    } else if (is_complete(records, true)) {
-      return records;
-    }
-    if (at_end) continue;
-    const std::string_view key = key_of(*message);
-    if (!key.starts_with(kVersion)) {
-      return fail(ErrorKind::kFatal, text("the topic {} has a record that is not ours", topic),
-                  "If a newer Tailrace wrote it, run that.");
-    }
-    if (key.starts_with(prefix)) {
-      const std::string name(key.substr(prefix.size()));
-      records.erase(name);
-      if (message->payload != nullptr) records[name] = value_of(*message);
-    }
-    if (is_complete(records, false)) return records;
+std::optional<Stamp> Stamp::parse(std::string_view stored) {
+  const std::size_t space = stored.find(' ');
+  const auto number = parse_number<std::int64_t>(stored.substr(0, space));
+  if (!number || space == std::string_view::npos) return std::nullopt;
+  return Stamp{*number, std::string(stored.substr(space + 1))};
+}
+
+Json name_to_json(const TableName& name) {
+  return Json::array().push(name.database).push(name.table);
+}
+
+TableName name_from_json(const Json& json) {
+  std::vector<std::string> parts = json.strings();
+  parts.resize(2);
+  return {parts[0], parts[1]};
+}
+
+TableEvent TableEvent::of(const TableChange& step, std::vector<std::string> topics) {
+  TableEvent event{event_kind(step), std::move(topics),
+                   (step.before ? step.before : step.after)->name, step.after};
+  if (event.kind == Kind::kTruncate) event.after = step.before;
+  if (event.kind != Kind::kAlter) return event;
+  for (const ColumnSource& source : step.columns) {
+    event.columns.push_back(
+        {source.before ? step.before->columns[*source.before].name : "", source.fill});
   }
-  return client->failure(text("read all of {} from", topic), RD_KAFKA_RESP_ERR__TIMED_OUT);
+  return event;
+}
+
+std::string TableEvent::serialize() const {
+  Json json;
+  json.set("kind", kEventKinds[std::to_underlying(kind)])
+      .set("topics", Json::of_strings(topics))
+      .set("before", name_to_json(before));
+  if (after) json.set("after", serialize_table(*after));
+  Json sources = Json::array();
+  for (const Continuation& source : columns) {
+    sources.push(source.column.empty() ? Json().set("fill", source.fill.to_hex())
+                                       : Json().set("column", source.column));
+  }
+  return json.set("columns", std::move(sources)).dump();
+}
+
+Result<TableEvent> TableEvent::parse(std::string_view stored) {
+  const Json json = TRY(Json::parse(stored));
+  const auto* kind = std::ranges::find(kEventKinds, json["kind"].string());
+  if (kind == kEventKinds.end()) return fail(ErrorKind::kFatal, "it is from a newer Tailrace");
+  TableEvent event{static_cast<Kind>(kind - kEventKinds.begin()), json["topics"].strings(),
+                   name_from_json(json["before"])};
+  if (event.kind != Kind::kOrder && event.kind != Kind::kDrop) {
+    event.after = TRY(parse_table(json["after"].string()));
+  }
+  for (const Json& source : json["columns"].items()) {
+    Continuation& column = event.columns.emplace_back(source["column"].string());
+    if (column.column.empty()) column.fill = TRY(OwnedValue::from_hex(source["fill"].string()));
+  }
+  if (event.topics.empty() ||
+      (event.kind == Kind::kAlter && event.columns.size() != event.after->columns.size())) {
+    return fail(ErrorKind::kFatal, "it is malformed");
+  }
+  return event;
+}
+
+Status check_state_topic(Client& client, const std::string& topic, int partitions) {
+  if (partitions != 1) {
+    return fail(ErrorKind::kConfig,
+                text("the topic {} has {} partitions, and checkpoints need the order of one", topic,
+                     partitions),
+                "If no pipeline has used it, delete it, and Tailrace makes it again.");
+  }
+  std::optional<Properties> settings = TRY(client.topic_settings(topic));
+  if (!settings) {
+    log_warning(
+        text("the account may not read the settings of {}, which must be compacted", topic));
+    return {};
+  }
+  const std::string& policy = (*settings)["cleanup.policy"];
+  const bool is_kept =
+      (*settings)["retention.ms"] == "-1" && (*settings)["retention.bytes"] == "-1";
+  if (!policy.contains("delete") || is_kept) return {};
+  return fail(ErrorKind::kConfig,
+              text("the topic {} has cleanup.policy={}, so retention would remove its checkpoints",
+                   topic, policy),
+              text("Set cleanup.policy=compact, as with kafka-configs --alter --topic {} "
+                   "--add-config cleanup.policy=compact.",
+                   topic));
+}
+
+Result<std::unique_ptr<StateReader>> StateReader::open(const Settings& settings, Visit visit) {
+  auto client = TRY(Client::open_reader(settings, 0));
+  std::string topic = settings.state_topic();
+  if (!TRY(client->topics()).contains(topic)) return nullptr;
+  rd_kafka_assign(client->get(), to_list({{{topic, 0}, RD_KAFKA_OFFSET_BEGINNING}}).get());
+  return std::make_unique<StateReader>(std::move(client), std::move(topic), std::move(visit));
+}
+
+Status StateReader::poll() {
+  while (TRY(read_one(0))) {
+  }
+  return {};
+}
+
+// The client reports the end only when a fetch is empty, which under a busy writer none is.
+Status StateReader::read_to_end() {
+  const Partition first{topic_, 0};
+  const std::int64_t end = TRY(client_->find_offsets({{first, RD_KAFKA_OFFSET_END}}))[first];
+  return read_until([&] { return next_ >= end; });
+}
+
+Status StateReader::read_until(const std::function<bool()>& is_done) {
+  const Partition first{topic_, 0};
+  std::int64_t end = 0;
+  for (Clock::time_point began = Clock::now(); !is_done();) {
+    TRY(read_one(kPollMillis));
+    if (Clock::now() - began < Duration(kPatienceMillis)) continue;
+    // Only a long topic earns more time, and not one that merely keeps growing.
+    if (end == 0) end = TRY(client_->find_offsets({{first, RD_KAFKA_OFFSET_END}}))[first];
+    if (next_ >= end || !TRY(read_one(kPatienceMillis))) {
+      return client_->failure(text("read all of {} from", topic_), RD_KAFKA_RESP_ERR__TIMED_OUT);
+    }
+    began = Clock::now();
+  }
+  return {};
+}
+
+Result<bool> StateReader::read_one(int wait_millis) {
+  const MessagePtr message(rd_kafka_consumer_poll(client_->get(), wait_millis));
+  if (!message) return false;
+  if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+    next_ = message->offset;
+    return true;
+  }
+  if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    return client_->failure(text("read {} from", topic_), message->err);
+  }
+  next_ = message->offset + 1;
+  const std::string_view key = key_of(*message);
+  if (!key.starts_with(kVersion)) {
+    return fail(ErrorKind::kFatal, text("the topic {} has a record that is not ours", topic_),
+                "If a newer Tailrace wrote it, run that.");
+  }
+  const auto value = message->payload != nullptr ? std::optional(value_of(*message)) : std::nullopt;
+  if (Status visited = visit_(key, value, message->offset); !visited) {
+    return within(text("the record at offset {} of {}", message->offset, topic_),
+                  std::move(visited))
+        .transform([] { return false; });
+  }
+  return true;
+}
+
+void gather_record(std::string_view prefix, std::string_view key,
+                   std::optional<std::string_view> value, Checkpoint& records) {
+  if (!key.starts_with(prefix)) return;
+  const std::string name(key.substr(prefix.size()));
+  records.erase(name);
+  if (value) records[name] = *value;
+}
+
+Result<Checkpoint> read_state(const Settings& settings, std::string_view prefix) {
+  Checkpoint records;
+  const auto reader = TRY(StateReader::open(settings, [&](auto key, auto value, auto) -> Status {
+    gather_record(prefix, key, value, records);
+    return {};
+  }));
+  if (reader) TRY(reader->read_to_end());
+  return records;
 }
 
 }  // namespace tailrace::kafka

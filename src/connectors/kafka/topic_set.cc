@@ -27,6 +27,12 @@ Result<Offsets> TopicSet::offsets_at(Client& client, std::int64_t time) const {
   return client.find_offsets(partitions(TRY(list(client)), time));
 }
 
+Result<std::map<std::string, std::string>> TopicSet::ids(Client& client) const {
+  auto topics = TRY(list(client));
+  topics[settings.state_topic()] = 1;
+  return client.topic_ids(topics);
+}
+
 Status TopicSet::require_messages_from(Client& client, const Offsets& position) const {
   const Offsets ends = TRY(offsets_at(client, RD_KAFKA_OFFSET_END));
   for (const auto& [partition, first] : TRY(offsets_at(client, RD_KAFKA_OFFSET_BEGINNING))) {
@@ -39,6 +45,28 @@ Status TopicSet::require_messages_from(Client& client, const Offsets& position) 
                 "Load the target again, or go on with 'tailrace recover --accept-loss REASON'.");
   }
   return {};
+}
+
+std::vector<std::string> remade_topics(const std::map<std::string, std::string>& ids,
+                                       const TopicNotes& notes) {
+  std::vector<std::string> remade;
+  for (const auto& [topic, id] : ids) {
+    const auto note = notes.find(topic);
+    if (note != notes.end() && !note->second.id.empty() && note->second.id != id) {
+      remade.push_back(topic);
+    }
+  }
+  return remade;
+}
+
+Status require_same_topics(const std::map<std::string, std::string>& ids, const TopicNotes& notes) {
+  const std::vector<std::string> remade = remade_topics(ids, notes);
+  if (remade.empty()) return {};
+  return fail(ErrorKind::kGap,
+              text("the topic {} was deleted and made again, so its unread messages are lost",
+                   join(remade, ", ")),
+              "Load the target again, or read the new topic from its start with 'tailrace recover "
+              "--accept-loss REASON'.");
 }
 
 }  // namespace tailrace::kafka

@@ -105,6 +105,7 @@ std::optional<Value> CellReader::read_spelt(const Column& column, Spelling spell
     case Kind::kCount:
       return read_count(column, spelling, field);
     case Kind::kZoned:
+      if (field.text == "infinity" || field.text == "-infinity") return Value::of_text(field.text);
       if (!append_utc(scratch_, field.string())) break;
       return finish_moment(column);
     case Kind::kScaledBytes:
@@ -187,6 +188,10 @@ std::optional<Value> CellReader::read_count(const Column& column, Spelling spell
   if (!count) return std::nullopt;
   if (column.type == Type::kTime) {
     append_time(scratch_, *count, spelling.digits);
+  } else if (*count == (spelling.kind == Kind::kDays ? kInfiniteDays : kInfiniteCount)) {
+    scratch_ = "infinity";
+  } else if (*count == (spelling.kind == Kind::kDays ? kMinusInfiniteDays : kMinusInfiniteCount)) {
+    scratch_ = "-infinity";
   } else if (spelling.kind == Kind::kDays ? !append_date(scratch_, *count)
                                           : !append_date_time(scratch_, *count, spelling.digits)) {
     return std::nullopt;
@@ -235,6 +240,8 @@ std::optional<Value> CellReader::read_labels(const Column& column, Spelling spel
   auto number = parse_number<std::uint64_t>(field.text);
   // Java prints a mask of 64 members as a negative number.
   if (!number) number = parse_number<std::int64_t>(field.text);
+  // A writer that lists no labels can only give the label itself.
+  if (!number && column.labels.empty()) return Value::of_text(field.text);
   if (!number) return std::nullopt;
   if (spelling.kind == Kind::kOrdinal) {
     if (*number > column.labels.size()) return std::nullopt;

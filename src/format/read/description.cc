@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "format/read/cell_reader.h"
@@ -128,7 +129,7 @@ Column column_of_word(std::string_view name, std::string_view word) {
   if (type == Type::kText || type == Type::kVector) return new_column(name, Type::kText);
   // Canal gives a TIMESTAMP in a zone that it does not name, so that is only a reading of a clock.
   if (type == Type::kTimestamp) return new_column(name, Type::kDateTime);
-  return new_column(name, type, type == Type::kBit ? 1 : known->length);
+  return new_column(name, type, known->length);
 }
 
 DescribedColumn from_mysql(std::string_view name, std::string_view declared) {
@@ -150,10 +151,34 @@ DescribedColumn from_mysql(std::string_view name, std::string_view declared) {
     } else if (column.type == Type::kBit || word.ends_with("char") || word.ends_with("binary")) {
       column.length = size(0);
     }
+  } else if (column.type == Type::kBit) {
+    // Some writers give only a type's name, which then stands for all its sizes.
+    column.length = 64;
+  } else if (column.type == Type::kDecimal || word.ends_with("binary")) {
+    column.length = 0;
   }
+  const bool lacks_scale = has_time(column) && !rest.starts_with('(');
   column.is_unsigned = column.type == Type::kInteger && to_lower(rest).contains("unsigned");
   const Spelling spelling = spelling_of(column, {.kind = MessageFormat::Kind::kCanal});
-  return {std::move(column), spelling};
+  return {std::move(column), spelling, lacks_scale};
+}
+
+// Debezium fits its placeholder to the column's type. Arrays and objects here have no spaces.
+std::vector<std::string> placeholder_spellings() {
+  constexpr std::string_view kUuid = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";  // Made from its MD5.
+  std::vector<std::string> spellings;
+  for (const std::string& scalar :
+       {std::string(kUnavailable), std::string(kUnavailableInBase64), to_hex(kUnavailable)}) {
+    spellings.push_back(scalar);
+    spellings.push_back(text(R"(["{}"])", scalar));
+  }
+  std::vector<std::string> bytes;
+  for (const char byte : kUnavailable) bytes.push_back(std::to_string(byte));
+  spellings.push_back(text("[{}]", join(bytes, ",")));
+  spellings.push_back(text(R"(["{}"])", kUuid));
+  spellings.push_back(text(R"({{"{0}":"{0}"}})", kUnavailable));  // An hstore.
+  spellings.push_back(text(R"({{"wkb":"{}","srid":null}})", kUnavailableInBase64));
+  return spellings;
 }
 
 bool is_whole_number(const Field& field) {
@@ -178,6 +203,32 @@ Result<std::vector<DescribedColumn>> read_description(MessageFormat::Kind format
   }
   if (columns.empty()) return fail(ErrorKind::kFatal, "it describes no column");
   return columns;
+}
+
+Result<std::vector<DescribedColumn>> read_key_description(std::string_view description) {
+  const Json json = TRY(Json::parse(description));
+  std::vector<DescribedColumn> columns;
+  for (const Json& field : json["fields"].items()) columns.push_back(from_connect(field));
+  return columns;
+}
+
+std::uint32_t fraction_digits(const Field& field) {
+  const std::string_view moment = field.string();
+  const std::size_t point = moment.find('.');
+  if (point == std::string_view::npos || moment.find_last_not_of('0') == point) return 0;
+  return moment.find_last_not_of('0') - point <= 6 ? 6 : 9;
+}
+
+bool is_placeholder(const Field& field) {
+  constexpr std::size_t kLongest = 256;
+  if (field.text.size() < kUnavailable.size() || field.text.size() > kLongest) return false;
+  static const std::vector<std::string> spellings = placeholder_spellings();
+  if (!field.text.starts_with('[') && !field.text.starts_with('{')) {
+    return std::ranges::contains(spellings, field.text);
+  }
+  std::string compact(field.text);
+  std::erase_if(compact, [](char c) { return c == ' ' || c == '\n'; });
+  return std::ranges::contains(spellings, compact);
 }
 
 Column column_for(const Field& field) {

@@ -12,11 +12,21 @@ namespace tailrace::format {
 struct DescribedColumn {
   Column column;
   Spelling spelling;
+  bool lacks_scale = false;  // Only its values tell how many digits a second's fraction has.
 };
 
 // From `Envelope::description`. Every column may be NULL.
 Result<std::vector<DescribedColumn>> read_description(MessageFormat::Kind format,
                                                       std::string_view description);
+
+// From the description of a tombstone. Empty if it lists no field.
+Result<std::vector<DescribedColumn>> read_key_description(std::string_view description);
+
+// The `scale` that a column of times needs for this value.
+std::uint32_t fraction_digits(const Field& field);
+
+// Whether it is what Debezium writes for a large value that an update left alone, in any type.
+bool is_placeholder(const Field& field);
 
 // For a message with no description: a column for this value, which is not null.
 Column column_for(const Field& field);

@@ -33,7 +33,7 @@ class Opener {
 
   Status debezium(Fields message) {
     if (const Field& payload = find(message, "payload"); payload.kind != Field::Kind::kMissing) {
-      if (payload.is_null()) return {};
+      if (payload.is_null()) return tombstone(MessageFormat::Kind::kDebezium);
       const Field& schema = find(message, "schema");
       if (!schema.is_null()) out_.description = schema.raw;
       message = TRY(splitter_.split(payload));
@@ -56,7 +56,7 @@ class Opener {
     }
     if (op.text == "m") return {};
     if (op.text == "t") return truncate();
-    TRY(key_from_members(""));
+    TRY(key_from_members());
     return add_row(TRY(operation_of(op, {"c", "u", "d", "r"})), find(message, "before"),
                    find(message, "after"));
   }
@@ -96,7 +96,10 @@ class Opener {
     }
     out_.time = micros_of(find(message, "ts"), 1'000'000);
     TRY(key_from_list(find(message, "primary_key_columns")));
-    if (out_.key.empty()) TRY(key_.starts_with('[') ? key_from_array() : key_from_members("pk."));
+    if (out_.key.empty() && !key_.empty()) {
+      TRY(split_maxwell_key(out_.key_members));
+      for (const Field& member : out_.key_members) out_.key.push_back(member.name);
+    }
     return add_data(TRY(operation_of(type, {"insert", "update", "delete", "bootstrap-insert"})),
                     find(message, "data"), find(message, "old"));
   }
@@ -111,9 +114,28 @@ class Opener {
     if (op.text == "truncate") return truncate();
     if (op.text == "ddl") return define(find(message, "sql"));
     if (op.text == "gap") return define(find(message, "gap"));
-    TRY(key_from_members(""));
+    TRY(key_from_members());
     return add_row(TRY(operation_of(op, {"insert", "update", "delete", "read"})),
                    find(message, "before"), find(message, "after"));
+  }
+
+  Status tombstone(MessageFormat::Kind format) {
+    if (key_.empty()) return {};
+    out_.kind = Kind::kTombstone;
+    name("", "");
+    std::vector<Field>& members = out_.key_members;
+    if (!key_.starts_with('{') && !key_.starts_with('[')) {
+      // Kafka Connect's ExtractField leaves the bare value of a key's one column.
+      const bool is_quoted = key_.starts_with('"');
+      members = {is_quoted ? TRY(within("its key", splitter_.parse(text("[{}]", key_)))).front()
+                           : Field{Field::Kind::kString, "", key_, key_}};
+    } else if (format == MessageFormat::Kind::kMaxwell) {
+      TRY(split_maxwell_key(members));
+    } else {
+      members.assign_range(TRY(split_key(&out_.description)));
+    }
+    out_.rows.push_back({Operation::kDelete, members});
+    return {};
   }
 
  private:
@@ -167,25 +189,40 @@ class Opener {
     return {};
   }
 
-  Status key_from_members(std::string_view prefix) {
+  // The key's members, out of their wrapping if they come with a schema.
+  Result<Fields> split_key(std::string_view* schema = nullptr) {
+    const Fields members = TRY(within("its key", splitter_.parse(key_)));
+    const Field& described = find(members, "schema");
+    if (members.size() != 2 || described.kind == Field::Kind::kMissing ||
+        find(members, "payload").kind != Field::Kind::kObject) {
+      return members;
+    }
+    if (schema != nullptr && !described.is_null()) *schema = described.raw;
+    return splitter_.split(find(members, "payload"));
+  }
+
+  Status key_from_members() {
     if (key_.empty()) return {};
-    Fields members = TRY(within("its key", splitter_.parse(key_)));
-    if (members.size() == 2 && find(members, "schema").kind != Field::Kind::kMissing &&
-        find(members, "payload").kind == Field::Kind::kObject) {
-      members = TRY(splitter_.split(find(members, "payload")));
-    }
-    for (const Field& member : members) {
-      if (member.name.starts_with(prefix)) out_.key.push_back(member.name.substr(prefix.size()));
-    }
+    for (const Field& member : TRY(split_key())) out_.key.push_back(member.name);
     return {};
   }
 
-  // Such as ["shop","orders",[{"id":7}]].
-  Status key_from_array() {
-    const Fields parts = TRY(within("its key", splitter_.parse(key_)));
-    if (parts.size() != 3 || parts[2].kind != Field::Kind::kArray) return {};
-    for (const Field& part : TRY(splitter_.split(parts[2]))) {
-      for (const Field& member : TRY(splitter_.split(part))) out_.key.push_back(member.name);
+  // Such as {"database":"shop","table":"orders","pk.id":7} or ["shop","orders",[{"id":7}]].
+  Status split_maxwell_key(std::vector<Field>& members) {
+    constexpr std::string_view kPrefix = "pk.";
+    const Fields parts = TRY(split_key());
+    const bool takes_name = out_.kind == Kind::kTombstone;
+    if (!key_.starts_with('[')) {
+      if (takes_name) name(find(parts, "database").string(), find(parts, "table").string());
+      for (const Field& part : parts) {
+        if (!part.name.starts_with(kPrefix)) continue;
+        members.emplace_back(part).name.remove_prefix(kPrefix.size());
+      }
+    } else if (parts.size() == 3 && parts[2].kind == Field::Kind::kArray) {
+      if (takes_name) name(parts[0].string(), parts[1].string());
+      for (const Field& part : TRY(splitter_.split(parts[2]))) {
+        members.append_range(TRY(splitter_.split(part)));
+      }
     }
     return {};
   }
@@ -205,9 +242,10 @@ Status open_envelope(MessageFormat::Kind format, std::string_view key, std::stri
   envelope.before_lists_changes = envelope.from_mysql = false;
   envelope.rows.clear();
   envelope.key.clear();
-  if (value.empty() || value == "null") return {};
-  const Fields message = TRY(splitter.parse(value));
+  envelope.key_members.clear();
   Opener opener(key, splitter, envelope);
+  if (value.empty() || value == "null") return opener.tombstone(format);
+  const Fields message = TRY(splitter.parse(value));
   switch (format) {
     case MessageFormat::Kind::kDebezium:
       return opener.debezium(message);

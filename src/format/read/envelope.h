@@ -12,8 +12,11 @@ namespace tailrace::format {
 // A message of any format, taken apart. Its views are the splitter's.
 struct Envelope {
   enum class Kind {
-    kNothing,  // A tombstone, a heartbeat, the edge of a transaction and the like.
+    kNothing,  // A heartbeat, the edge of a transaction and the like.
     kRows,
+    // A key with no value. Its one row is a delete with only the key's members, `description` is
+    // the key's schema, and `table` is empty unless the key names it.
+    kTombstone,
     kTruncate,
     kDefinition,
   };
@@ -32,6 +35,7 @@ struct Envelope {
   bool from_mysql = false;
   std::string_view description;       // Debezium's schema or Canal's `mysqlType`, if there is one.
   std::vector<std::string_view> key;  // The names of the key's columns, if they are given.
+  std::vector<Field> key_members;     // Holds a tombstone's row.
 };
 
 // Fills `envelope`, and reuses its memory. An empty `key` or `value` is none.

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "model/columns.h"
 #include "model/growth.h"
+#include "model/portable.h"
 
 namespace tailrace {
 namespace {
@@ -15,7 +16,6 @@ using format::Spelling;
 
 // What MySQL can index of all the text columns in a key together, less room for some numbers.
 constexpr std::uint64_t kKeyCharacters = 756;
-constexpr std::string_view kUnavailableInBase64 = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
 
 // Labels are text, since only the order of messages would tell what a list of them was.
 Column as_stored(Column column) {
@@ -38,9 +38,33 @@ template <typename Visit>
 void for_each_field(const format::Envelope& envelope, const Visit& visit) {
   for (const format::Envelope::Row& row : envelope.rows) {
     for (const format::Fields fields : {row.after, row.before}) {
-      for (std::size_t i = 0; i < fields.size(); ++i) visit(fields[i], i);
+      for (std::size_t i = 0; i < fields.size(); ++i) visit(fields, i);
     }
   }
+}
+
+bool has_field(format::Fields fields, std::string_view name) {
+  return std::ranges::contains(fields, name, &Field::name);
+}
+
+// The column of `table` that `fields[i]` stands for, as `Binding::find` has it.
+std::optional<std::size_t> column_of(const Table& table, format::Fields fields, std::size_t i) {
+  const auto place = table.find_column(fields[i].name);
+  if (!place || table.columns[*place].name == fields[i].name) return place;
+  return has_field(fields, table.columns[*place].name) ? std::nullopt : place;
+}
+
+// Tailrace itself has just one placeholder for bytes and one for text, which `values=checked` keeps
+// apart from true values.
+bool is_placeholder(const Field& field, const Column& column, bool defined) {
+  if (!defined) return format::is_placeholder(field);
+  return field.text ==
+         (column.type == Type::kBinary ? format::kUnavailableInBase64 : format::kUnavailable);
+}
+
+// Whether every format spells its values alike.
+bool needs_no_description(const Column& column) {
+  return column.type == Type::kInteger || column.type == Type::kText;
 }
 
 // Fills in what an update's old row leaves out, as far as the new one tells.
@@ -60,12 +84,28 @@ void null_absent(const Table& table, Value* row) {
 
 }  // namespace
 
-const MessageReader::Binding::Slot* MessageReader::Binding::find(std::string_view name,
-                                                                 std::size_t guess) const {
-  if (guess < slots.size() && slots[guess].column.name == name) return &slots[guess];
+void MessageReader::Binding::add_slots(std::vector<DescribedColumn> columns) {
+  unlisted = all_columns(*table);
+  for (DescribedColumn& described : columns) {
+    const auto place = table->find_column(described.column.name);
+    if (!place) continue;
+    std::erase(unlisted, *place);
+    if (described.lacks_scale) described.column.scale = table->columns[*place].scale;
+    const bool widens = described.column != table->columns[*place];
+    by_name[described.column.name] = slots.size();
+    slots.emplace_back(std::move(described.column), described.spelling, *place, widens,
+                       described.lacks_scale);
+  }
+}
+
+const MessageReader::Binding::Slot* MessageReader::Binding::find(format::Fields fields,
+                                                                 std::size_t i) const {
+  const std::string_view name = fields[i].name;
+  if (i < slots.size() && slots[i].column.name == name) return &slots[i];
   if (const auto found = by_name.find(name); found != by_name.end()) return &slots[found->second];
-  const auto other_case = std::ranges::find_if(
-      slots, [&](const Slot& slot) { return equal_ignoring_case(slot.column.name, name); });
+  const auto other_case = std::ranges::find_if(slots, [&](const Slot& slot) {
+    return equal_ignoring_case(slot.column.name, name) && !has_field(fields, slot.column.name);
+  });
   return other_case == slots.end() ? nullptr : &*other_case;
 }
 
@@ -116,16 +156,47 @@ Result<const MessageReader::Binding*> MessageReader::bind(const TablePtr& table,
   } else {
     columns = TRY(format::read_description(format_.kind, binding.description));
   }
-  for (std::size_t i = 0; i < table->columns.size(); ++i) binding.unlisted.push_back(i);
-  for (DescribedColumn& described : columns) {
-    const auto place = table->find_column(described.column.name);
-    if (!place) continue;
-    std::erase(binding.unlisted, *place);
-    const bool widens = described.column != table->columns[*place];
-    binding.by_name[described.column.name] = binding.slots.size();
-    binding.slots.emplace_back(std::move(described.column), described.spelling, *place, widens);
-  }
+  binding.add_slots(std::move(columns));
   return &(bindings_[table->name] = std::move(binding));
+}
+
+// A key that has no schema is spelt as the rows were.
+Result<const MessageReader::Binding*> MessageReader::bind_key(const TablePtr& table) {
+  const auto rows = bindings_.find(table->name);
+  if (envelope_.description.empty() && rows != bindings_.end() && rows->second.table == table) {
+    return &rows->second;
+  }
+  if (key_binding_.table == table && key_binding_.description == envelope_.description) {
+    return &key_binding_;
+  }
+  Binding binding{table, format_, false, std::string(envelope_.description)};
+  std::vector<DescribedColumn> columns;
+  if (!binding.description.empty())
+    columns = TRY(format::read_key_description(binding.description));
+  if (columns.empty()) {
+    for (const std::size_t place : table->key) {
+      const Column& column = table->columns[place];
+      if (!needs_no_description(column) && format_.kind != MessageFormat::Kind::kMaxwell &&
+          column.type != Type::kDecimal) {
+        return fail(
+            ErrorKind::kFatal,
+            text("nothing tells how its key spells {}.{}", table->name.display(), column.name),
+            "Have the writer send a schema with each key.");
+      }
+      columns.emplace_back(column, undescribed_spelling(column, format_));
+    }
+  }
+  binding.add_slots(std::move(columns));
+  return &(key_binding_ = std::move(binding));
+}
+
+Status MessageReader::read_tombstone(const TablePtr& table, bool defined, const Origin* origin,
+                                     Batch& batch) {
+  std::vector<Field>& members = envelope_.key_members;
+  if (members.size() == 1 && members.front().name.empty() && table->key.size() == 1) {
+    members.front().name = table->columns[table->key.front()].name;
+  }
+  return read_rows(*TRY(defined ? bind(table, true) : bind_key(table)), origin, batch);
 }
 
 bool MessageReader::fits(const Binding& binding) const {
@@ -134,10 +205,16 @@ bool MessageReader::fits(const Binding& binding) const {
     return equal_ignoring_case(name, table.columns[column].name);
   };
   bool fits = envelope_.key.empty() || std::ranges::equal(envelope_.key, table.key, names_column);
-  if (!binding.description.empty()) return fits;
-  for_each_field(envelope_, [&](const Field& field, std::size_t place) {
-    const Binding::Slot* slot = binding.find(field.name, place);
-    fits = fits && (slot == nullptr ? field.is_null() : format::has_room(slot->column, field));
+  const bool is_described = !binding.description.empty();
+  if (is_described && std::ranges::none_of(binding.slots, &Binding::Slot::lacks_scale)) return fits;
+  for_each_field(envelope_, [&](format::Fields fields, std::size_t i) {
+    const Binding::Slot* slot = binding.find(fields, i);
+    if (!is_described) {
+      fits = fits &&
+             (slot == nullptr ? fields[i].is_null() : format::has_room(slot->column, fields[i]));
+    } else if (slot != nullptr && slot->lacks_scale) {
+      fits = fits && format::fraction_digits(fields[i]) <= slot->column.scale;
+    }
   });
   return fits;
 }
@@ -150,12 +227,25 @@ Result<TablePtr> MessageReader::seen_table(const TablePtr& known) const {
   std::vector<Column> columns;
   if (is_described) {
     for (auto& described : TRY(format::read_description(format_.kind, envelope_.description))) {
-      columns.push_back(as_stored(std::move(described.column)));
+      Column& column = columns.emplace_back(as_stored(std::move(described.column)));
+      // MySQL has no decimal without a bound, so a table that is in its words gets the widest.
+      if (is_unbounded_decimal(column) && known && speaks_mysql(*known)) {
+        column.length = 65;
+        column.scale = 30;
+      } else if (is_unbounded_decimal(column)) {
+        table->dialect = "messages";
+      }
+      if (!described.lacks_scale) continue;
+      for_each_field(envelope_, [&](format::Fields fields, std::size_t i) {
+        if (fields[i].name != column.name) return;
+        column.scale = std::max(column.scale, format::fraction_digits(fields[i]));
+      });
     }
   } else {
     // A column that has only been null so far has no type yet, and waits for a value.
-    for_each_field(envelope_, [&](const Field& field, std::size_t /*place*/) {
-      const auto place = known ? known->find_column(field.name) : std::nullopt;
+    for_each_field(envelope_, [&](format::Fields fields, std::size_t i) {
+      const Field& field = fields[i];
+      const auto place = known ? column_of(*known, fields, i) : std::nullopt;
       if (place && format::has_room(known->columns[*place], field)) {
         columns.push_back(known->columns[*place]);
       } else if (!field.is_null()) {
@@ -164,7 +254,7 @@ Result<TablePtr> MessageReader::seen_table(const TablePtr& known) const {
     });
   }
   for (Column& column : columns) {
-    if (!table->find_column(column.name)) {
+    if (!std::ranges::contains(table->columns, column.name, &Column::name)) {
       table->columns.push_back(std::move(column));
     } else if (is_described) {
       return fail(ErrorKind::kFatal, text("it describes the column {} twice", column.name));
@@ -217,7 +307,9 @@ Status MessageReader::read_rows(const Binding& binding, const Origin* origin, Ba
     const bool deletes = row.operation == Operation::kDelete;
     Value* before = nullptr;
     Value* after = nullptr;
-    if (updates || deletes) before = TRY(read_row(binding, row.before, false, batch.arena));
+    if (updates || deletes)
+      before =
+          TRY(read_row(binding, row.before, !binding.defined && !table.key.empty(), batch.arena));
     if (!deletes) after = TRY(read_row(binding, row.after, updates, batch.arena));
     if (updates) {
       if (table.key.empty() && row.before.empty() && !envelope_.before_lists_changes) {
@@ -231,9 +323,11 @@ Status MessageReader::read_rows(const Binding& binding, const Origin* origin, Ba
       return fail(ErrorKind::kFatal, "its row lacks the key");
     }
     const bool may_replace = row.operation == Operation::kRead && !table.key.empty();
-    // A copied row may come after changes to it, and other tools may send a change twice.
+    // A copied row may come after changes to it, and other tools may send a change twice. But part
+    // of a row cannot stand in for a row that is missing, which only Tailrace would go on to copy.
+    const bool is_partial = updates && !binding.defined && !is_whole(table, after);
     batch.changes.push_back({.operation = row.operation,
-                             .tolerant = !table.key.empty(),
+                             .tolerant = !table.key.empty() && !is_partial,
                              .table = &table,
                              .before = may_replace ? after : before,
                              .after = after,
@@ -248,16 +342,24 @@ Result<Value*> MessageReader::read_row(const Binding& binding, format::Fields fi
   const Table& table = *binding.table;
   auto* row = arena.make<Value>(table.columns.size());
   for (const std::size_t place : binding.unlisted) row[place] = Value::null();
-  may_omit = may_omit && format_.kind == MessageFormat::Kind::kDebezium;
+  // Tailrace writes a placeholder only where one may stand, and anywhere else it is the true value.
+  const bool has_placeholders =
+      format_.kind == MessageFormat::Kind::kDebezium && (may_omit || !binding.defined);
   for (std::size_t i = 0; i < fields.size(); ++i) {
     const Field& field = fields[i];
-    const Binding::Slot* slot = binding.find(field.name, i);
+    const Binding::Slot* slot = binding.find(fields, i);
     if (slot == nullptr) {
       if (field.is_null() && !binding.defined) continue;
       return fail(ErrorKind::kFatal, text("{} has no column {}", table.name.display(), field.name));
     }
-    if (may_omit && (field.text == format::kUnavailable || field.text == kUnavailableInBase64)) {
-      continue;
+    if (has_placeholders && is_placeholder(field, slot->column, binding.defined)) {
+      if (may_omit) continue;
+      return fail(
+          ErrorKind::kFatal,
+          text("it has Debezium's placeholder for {}.{}, and there is no old row to take "
+               "the value from, as when an update changes the key",
+               table.name.display(), field.name),
+          "Give the table REPLICA IDENTITY FULL at the source, and have the row sent again.");
     }
     std::optional<Value> value = cells_.read(slot->column, slot->spelling, field, arena);
     if (value && slot->widens) value = cells_.widen(*value, table.columns[slot->place], arena);

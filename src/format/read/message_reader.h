@@ -32,6 +32,9 @@ class MessageReader {
   // Then this takes the table that has room.
   Status read_described(const TablePtr& table, const Origin* origin, Batch& batch);
 
+  // For a tombstone: appends the delete of the row with its key. `defined` is as above.
+  Status read_tombstone(const TablePtr& table, bool defined, const Origin* origin, Batch& batch);
+
  private:
   // Where the members of a table's messages go.
   struct Binding {
@@ -40,6 +43,7 @@ class MessageReader {
       format::Spelling spelling;
       std::size_t place = 0;
       bool widens = false;  // The table's column is another.
+      bool lacks_scale = false;
     };
 
     TablePtr table;
@@ -50,7 +54,9 @@ class MessageReader {
     std::map<std::string, std::size_t, std::less<>> by_name;
     std::vector<std::size_t> unlisted;  // Columns that the description no longer has.
 
-    [[nodiscard]] const Slot* find(std::string_view name, std::size_t guess) const;
+    void add_slots(std::vector<format::DescribedColumn> columns);
+    // The slot of `fields[i]`. It may be named in another case, if no other field has that name.
+    [[nodiscard]] const Slot* find(format::Fields fields, std::size_t i) const;
   };
 
   Result<const Binding*> bind(const TablePtr& table, bool defined);
@@ -61,12 +67,14 @@ class MessageReader {
   Status read_rows(const Binding& binding, const Origin* origin, Batch& batch);
   Result<Value*> read_row(const Binding& binding, format::Fields fields, bool may_omit,
                           Arena& arena);
+  Result<const Binding*> bind_key(const TablePtr& table);
 
   format::JsonSplitter splitter_;
   format::CellReader cells_{splitter_};
   MessageFormat format_;
   Envelope envelope_;
   std::map<TableName, Binding> bindings_;
+  Binding key_binding_;  // Of the last tombstone that another tool wrote.
 };
 
 }  // namespace tailrace

@@ -107,6 +107,39 @@ TEST(Debezium, FollowsAWiderTypeAndADroppedColumn) {
               ElementsAre(HasSubstr("s.t.v has changed to a type")));
 }
 
+TEST(Debezium, NoSpellingOfThePlaceholderIsTakenForData) {
+  const std::string bytes =
+      "[95,95,100,101,98,101,122,105,117,109,95,117,110,97,118,97,105,108,97,98,108,101,95,118,97,"
+      "108,117,101]";
+  for (const auto& [type, placeholder] : std::vector<std::pair<std::string, std::string>>{
+           {"bytes", R"("X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==")"},
+           {"array", R"([ "__debezium_unavailable_value" ])"},
+           {"array", R"(["b68a35a7-17ad-35b3-af2a-ae46edb4545a"])"},
+           {"array", bytes},
+           {"map", R"({"__debezium_unavailable_value": "__debezium_unavailable_value"})"},
+           {"string",
+            R"("{\"__debezium_unavailable_value\":\"__debezium_unavailable_value\"}")"}}) {
+    Foreign reader(Kind::kDebezium);
+    const auto read = [&](const std::string& op) {
+      return reader.read(R"({"id":1})", debezium(R"({"field":"v","type":")" + type + R"("})",
+                                                 R"("op":")" + op + R"(","after":{"id":1,"v":)" +
+                                                     placeholder + "}"));
+    };
+    EXPECT_THAT(read("u"), ElementsAre("1 (absent) -> 1 (absent)")) << placeholder;
+    EXPECT_THAT(read("c"), ElementsAre(HasSubstr("placeholder for s.t.v"))) << placeholder;
+  }
+}
+
+TEST(Maxwell, FieldsThatDifferOnlyInCaseAreTwoColumns) {
+  Foreign maxwell(Kind::kMaxwell);
+  const auto insert = [&](const std::string& data) {
+    return maxwell.read("", R"({"database":"d","table":"t","type":"insert","data":)" + data + "}");
+  };
+  EXPECT_THAT(insert(R"({"total":1,"Total":null})"), ElementsAre(" -> 1"));
+  EXPECT_THAT(insert(R"({"Total":2,"total":null})"), ElementsAre(" -> NULL 2"));
+  EXPECT_THAT(insert(R"({"total":3,"Total":4})"), ElementsAre(" -> 3 4"));
+}
+
 TEST(AnyFormat, EveryPrefixAndEveryChangedByteIsReadOrRefused) {
   const std::string whole =
       debezium(R"({"type":"int64","name":"io.debezium.time.MicroTimestamp","field":"v"})",
