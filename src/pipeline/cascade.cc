@@ -51,9 +51,9 @@ std::optional<Change> child_predicate(const ChildLink& link, const Change& paren
                 .after = set};
 }
 
-// False if the rows have no key to be read by.
+// False if the rows have no key to be read by, or if that read would delete the kept ones.
 bool read_again(TrackedTable& table, std::span<const Change> updates) {
-  if (table.table()->key.empty()) return false;
+  if (table.table()->key.empty() || table.work().kept.is_unlisted()) return false;
   for (const Change& update : updates) table.mark_dirty(key_after(update));
   return true;
 }

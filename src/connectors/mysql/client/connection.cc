@@ -112,6 +112,9 @@ struct Connection::Handle {
     current = this;
     interrupted = true;
     if (rows != nullptr) {
+      // Without a reset the server goes on waiting to send, and holds the query's locks meanwhile.
+      const linger reset{.l_onoff = 1, .l_linger = 0};
+      setsockopt(mysql_get_socket(mysql), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
       // Or freeing the result would read every row that is left.
       shutdown(mysql_get_socket(mysql), SHUT_RDWR);
       mysql_free_result(rows);
