@@ -30,7 +30,9 @@ std::string describe_tables(const std::vector<StatusReport::TableStatus>& tables
     if (table.phase == "copying" && table.estimated_rows > table.copied_rows) {
       list += text(" of about {}", table.estimated_rows);
     }
+    if (!table.reason.empty()) list += ": " + table.reason;
     list += '\n';
+    if (!table.remedy.empty()) list += text("    {}\n", table.remedy);
   }
   if (unusual > kListedTables) {
     list += text("  and {} more, which --json lists\n", unusual - kListedTables);
@@ -157,7 +159,9 @@ std::string to_json(const StatusReport& report, std::string_view name) {
                     .set("table", table.name.table)
                     .set("phase", table.phase)
                     .set("copied_rows", table.copied_rows)
-                    .set("estimated_rows", table.estimated_rows));
+                    .set("estimated_rows", table.estimated_rows)
+                    .set("reason", unless_empty(table.reason))
+                    .set("remedy", unless_empty(table.remedy)));
   }
   Json incidents = Json::array();
   for (const StatusReport::Incident& incident : report.incidents) {

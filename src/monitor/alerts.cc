@@ -40,6 +40,7 @@ std::vector<Alert> AlertJudge::judge(const Snapshot& snapshot, bool caught_up) {
   const bool is_past_trouble = caught_up || has_moved || calm_looks_ >= kCalmLooks;
   if (is_past_trouble) resolve("stop", "replicating again");
   judge_gaps(stored, is_past_trouble);
+  judge_waits(stored);
   judge_verify(stored.last_verify);
   if (caught_up) {
     resolve("lag", "caught up");
@@ -62,6 +63,13 @@ void AlertJudge::judge_gaps(const StatusReport& stored, bool is_past_trouble) {
   if (any_open || !is_past_trouble) return;
   const bool accepted = !stored.gaps.empty() && stored.gaps.back()["state"].string() == "accepted";
   resolve("gap", accepted ? "past the gap, with its loss accepted" : "past the gap, and repaired");
+}
+
+void AlertJudge::judge_waits(const StatusReport& stored) {
+  const auto needs_person = [](const auto& table) { return !table.remedy.empty(); };
+  const auto table = std::ranges::find_if(stored.tables, needs_person);
+  if (table == stored.tables.end()) return resolve("waiting", "no table waits for a person now");
+  fire("waiting", table->reason, "tailrace status " + operand_);
 }
 
 void AlertJudge::judge_verify(const Json& verify) {

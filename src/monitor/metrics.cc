@@ -54,7 +54,8 @@ void add_tables(const Snapshot& snapshot, Exposition& out) {
   using Table = StatusReport::TableStatus;
   const std::vector<Table>& tables = snapshot.stored.tables;
   out.family("tables", "Selected tables, by their phase.");
-  for (const char* phase : {"streaming", "copying", "repairing", "suspended", "partial"}) {
+  for (const char* phase :
+       {"streaming", "copying", "repairing", "suspended", "partial", "waiting"}) {
     out.add(std::ranges::count(tables, phase, &Table::phase), {{"phase", phase}});
   }
   out.family("copy_remaining_rows", "Rows still to copy, by the source's estimate.");

@@ -91,10 +91,13 @@ Result<CheckReport> check_pipeline(const PipelineOptions& options, const Connect
 struct StatusReport {
   struct TableStatus {
     TableName name;
-    // streaming, copying, repairing (some keys await a read), suspended, or partial (never copied).
+    // streaming, copying, repairing (some keys await a read), suspended, partial (never copied), or
+    // waiting (for the source to be able to follow it).
     std::string phase;
     std::uint64_t copied_rows = 0;
     std::uint64_t estimated_rows = 0;
+    std::string reason;  // Why it waits.
+    std::string remedy;  // Empty unless it waits for a person.
   };
   struct Incident {
     std::int64_t time = 0;

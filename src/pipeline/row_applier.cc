@@ -31,6 +31,12 @@ const Value* unique_predicate(const Table& table, const Index& index, const Valu
   return where;
 }
 
+// In a table with no key, the source has named the row by only some of its columns.
+bool lacks_old_row(const Change& change) {
+  return change.incomplete && change.table->key.empty() && change.before != nullptr &&
+         !is_whole(*change.table, change.before);
+}
+
 // The sink has been given less than the source did to this row.
 void read_again(TrackedTable& tracked, const Change& change) {
   const Table& table = *change.table;
@@ -81,7 +87,11 @@ Status RowApplier::apply(const BatchPtr& batch, std::span<const Change> changes)
       }
       const bool tolerant = tolerant_ || (deletes && cascader_.may_have_removed(source));
       for (Change change : run) {
-        change.tolerant = tolerant;
+        change.tolerant |= tolerant;
+        if (lacks_old_row(change) && !source.tracked->awaits_snapshot()) {
+          change.table = source.table.get();
+          if (!TRY(find_old_row(change, batch))) source.tracked->miss_changes(true, true);
+        }
         TRY(pass_on(*source.tracked, change, batch->arena));
       }
     }
@@ -117,6 +127,30 @@ Status RowApplier::pass_on(TrackedTable& tracked, Change change, Arena& arena) {
   }
   if (!TRY(shaper_.shape(change, arena, shaped_)) || change.incomplete) read_again(tracked, change);
   return {};
+}
+
+// Completes the change from the target's row. Returns false unless just one can be meant. A message
+// says what the source said.
+Result<bool> RowApplier::find_old_row(Change& change, const BatchPtr& batch) {
+  change.incomplete = false;
+  if (!holds_tables_) return true;
+  const Table& table = *change.table;
+  if (shaper_.is_filtered(table)) return false;
+  TRY(write_shaped(batch));
+  std::vector<Change> predicates;
+  TRY(shaper_.shape(
+      {.operation = Operation::kDeleteWhere, .table = &table, .before = change.before},
+      batch->arena, predicates));
+  const auto rows = TRY(view_.find(table, predicates, all_columns(table), batch->arena));
+  if (!rows || rows->size() != 1) return false;
+  change.before = rows->front();
+  if (change.after == nullptr) return true;
+  auto* after = batch->arena.make<Value>(table.columns.size());
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    after[i] = (change.after[i].is_absent() ? change.before : change.after)[i];
+  }
+  change.after = after;
+  return true;
 }
 
 Status RowApplier::write_rows(const BatchPtr& rows) {

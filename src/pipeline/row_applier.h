@@ -36,6 +36,7 @@ class RowApplier final : public ReadTarget {
 
  private:
   Status pass_on(TrackedTable& tracked, Change change, Arena& arena);
+  Result<bool> find_old_row(Change& change, const BatchPtr& batch);
   Status protect_displaced(TrackedTable& tracked, std::span<const Change> changes,
                            const BatchPtr& batch);
   Status write_shaped(const BatchPtr& batch);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "model/waiting.h"
 #include "pipeline/entries.h"
 #include "pipeline/memory_plan.h"
 #include "pipeline/pipeline.h"
@@ -51,7 +52,14 @@ Result<StatusReport> describe_checkpoint(const Checkpoint& checkpoint) {
   if (!stored) return report;
 
   report.phase = "streaming";
+  const WaitingTables waiting = read_waiting(checkpoint);
+  for (const auto& [name, wait] : waiting) {
+    report.tables.push_back(
+        {.name = name, .phase = "waiting", .reason = wait.reason, .remedy = wait.remedy});
+    report.phase = "copying";
+  }
   for (const TableWork& work : TRY(read_table_work(checkpoint))) {
+    if (waiting.contains(work.name)) continue;
     report.tables.push_back({work.name, phase_of(work), work.copied_rows, work.estimated_rows});
     if (work.pending() || work.suspended) report.phase = "copying";
   }

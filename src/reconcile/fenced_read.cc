@@ -1,12 +1,25 @@
 #include "reconcile/fenced_read.h"
 
 #include <algorithm>
+#include <thread>
 #include <unordered_set>
 
 #include "base/fault.h"
+#include "model/snapshot_gate.h"
 
 namespace tailrace {
+namespace {
+
 using Touch = Window::Touch;
+
+constexpr Duration kPostponement(250);
+
+Result<bool> is_ready_for_snapshot(TableReader& reader, const Table& table) {
+  auto* gate = dynamic_cast<SnapshotGate*>(&reader);
+  return gate == nullptr ? true : gate->is_ready_for_snapshot(table);
+}
+
+}  // namespace
 
 Result<const Value*> row_of_key(const Table& table, const std::string& key, Arena& arena) {
   const std::vector<Value> values = TRY(Value::decode_all(arena.copy(key)));
@@ -28,6 +41,7 @@ void FencedRead::make_void() {
 
 ReadWorker::Task FencedRead::task(PositionPtr seen) const {
   return [table = table_->table(), plan = plan_, seen = std::move(seen),
+          is_postponed = is_postponed_,
           estimate =
               plan_.estimate || (plan_.kind == Kind::kRange && table_->work().estimated_rows == 0)](
              TableReader& reader) -> Result<ReadResult> {
@@ -48,6 +62,11 @@ ReadWorker::Task FencedRead::task(PositionPtr seen) const {
         read.chunk = TRY(reader.digest_range(table, plan.range, *seen));
         break;
       case Kind::kSnapshot:
+        if (!TRY(is_ready_for_snapshot(reader, *table))) {
+          *is_postponed = true;
+          std::this_thread::sleep_for(kPostponement);
+          return ReadResult{.is_postponed = true};
+        }
         read.chunk = TRY(reader.open_snapshot(table, plan.lock, *seen));
         break;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -54,7 +55,8 @@ class FencedRead {
 
   // An exact read must close at its fence and no later, so the stream waits to learn where that is.
   [[nodiscard]] bool holds_stream() const {
-    return table_ != nullptr && !result && (plan_.lock || plan_.kind == Kind::kSnapshot);
+    return table_ != nullptr && !result && !*is_postponed_ &&
+           (plan_.lock || plan_.kind == Kind::kSnapshot);
   }
 
   // These close the window and record the progress. Those that return a batch leave in it only the
@@ -73,6 +75,8 @@ class FencedRead {
   TrackedTable* table_;
   Plan plan_;
   Window window_;
+  // Set by the task, which then pauses before the next attempt.
+  std::shared_ptr<std::atomic<bool>> is_postponed_ = std::make_shared<std::atomic<bool>>(false);
   Clock::time_point started_ = Clock::now();
 };
 

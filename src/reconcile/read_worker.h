@@ -17,6 +17,7 @@ struct ReadResult {
   Chunk chunk;
   std::optional<std::string> boundary;
   std::uint64_t estimated_rows = 0;
+  bool is_postponed = false;  // Nothing was read, as the source would have kept the stream waiting.
 };
 
 // A thread with a table reader of its own, which runs one task at a time for one owner.

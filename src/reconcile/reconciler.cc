@@ -225,6 +225,7 @@ Status Reconciler::collect(Slot& slot) {
     }
   }
   FencedRead& read = *slot.read;
+  if (read.result->is_postponed) read.make_void();
   if (read.table() != nullptr && reads_by_key(read.plan())) {
     if (read.result->chunk.more && read.plan().kind == Kind::kSweep && !slot.for_client) {
       read.table()->pace().sweep_cursor = read.table()->pace().previous_sweep_cursor;
@@ -485,8 +486,13 @@ Result<std::optional<FencedRead::Plan>> Reconciler::plan_sweep(TrackedTable& tab
   }
   pace.previous_sweep_cursor = std::exchange(pace.sweep_cursor, std::move(page->cursor));
   pace.sweeping = !page->keys.empty();
-  if (pace.sweeping) return Plan{.kind = Kind::kSweep, .keys = std::move(page->keys)};
-  finish_sweep(table, /*saw_every_key=*/!pace.sweep_again);
+  if (!pace.sweeping) {
+    finish_sweep(table, /*saw_every_key=*/!pace.sweep_again);
+    return std::nullopt;
+  }
+  std::erase_if(page->keys, [&](const std::string& key) { return !table.is_to_be_swept(key); });
+  if (!page->keys.empty()) return Plan{.kind = Kind::kSweep, .keys = std::move(page->keys)};
+  wakeup_.notify();
   return std::nullopt;
 }
 

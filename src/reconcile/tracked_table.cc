@@ -170,6 +170,15 @@ void TrackedTable::repair(const std::string& where) {
   request_sweep();
 }
 
+void TrackedTable::repair(const StaleRows& stale) {
+  if (!stale.where.empty()) read_again(stale.where);
+  if (stale.regions.empty()) return;
+  auto regions = work_.sweep ? std::move(sweep_regions_) : std::vector<KeyRegion>();
+  if (regions) regions->append_range(stale.regions);
+  request_sweep();
+  sweep_regions_ = std::move(regions);
+}
+
 bool TrackedTable::is_repaired_in_part() const {
   return std::ranges::any_of(work_.ranges,
                              [](const KeyRange& range) { return !range.where.empty(); });
@@ -193,6 +202,7 @@ void TrackedTable::file_in_agenda() {
 }
 
 void TrackedTable::request_sweep() {
+  sweep_regions_.reset();
   pace_.sweep_again = pace_.sweeping;
   if (!work_.sweep) edit([](TableWork& work) { work.sweep = true; });
 }

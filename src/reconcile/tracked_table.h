@@ -1,11 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "model/change.h"
 #include "model/schema_change.h"
+#include "model/stale_rows.h"
 #include "reconcile/table_work.h"
 #include "reconcile/window.h"
 
@@ -77,6 +79,13 @@ class TrackedTable {
   // The row with this key is not a kept one, or is so no longer.
   void stop_keeping(const std::string& key);
 
+  // Has just these rows of a table with a key put right. The reads under way must be void.
+  void repair(const StaleRows& stale);
+  // Whether a sweep must ask the source about this key.
+  [[nodiscard]] bool is_to_be_swept(const std::string& key) const {
+    return !sweep_regions_ || may_contain(*sweep_regions_, key);
+  }
+
   // Whether stale rows may lie outside all that is still to be read.
   [[nodiscard]] bool is_repaired_in_part() const;
   // Whether a stale row that a write pushes out of a unique index would not be read again anyway.
@@ -119,6 +128,8 @@ class TrackedTable {
   TableAgenda& agenda_;
   std::vector<Window*> windows_;
   Pace pace_;
+  // All that the sweep need cover. It is not stored, so after a restart a sweep covers every key.
+  std::optional<std::vector<KeyRegion>> sweep_regions_;
 };
 
 // The work that is left once a table has been altered with no reload. Ranges and keys only hold

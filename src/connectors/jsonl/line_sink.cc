@@ -78,6 +78,11 @@ Status LineSink::write(const BatchPtr& owner, std::span<const Change> changes) {
   return {};
 }
 
+Status LineSink::write_truncation(const SchemaChange& change, const Origin& origin) {
+  TRY(health_);
+  return record(writer_.messages().write(change, &origin));
+}
+
 Status LineSink::commit(const CheckpointEdits& edits) {
   TRY(health_);
   TRY(record(save(edits)));

@@ -42,6 +42,7 @@ class LineSink final : public Sink {
   Result<std::vector<TargetState>> inspect(std::span<const TablePtr> tables) override;
   Result<std::optional<Checkpoint>> acquire() override;
   Status write(const BatchPtr& owner, std::span<const Change> changes) override;
+  Status write_truncation(const SchemaChange& change, const Origin& origin) override;
   Status commit(const CheckpointEdits& edits) override;
   Status abort() override;
   Result<std::uint64_t> durable_commits() override;

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/error.h"
+#include "model/schema.h"
+
+namespace tailrace {
+
+// What a `TableReader` also is if its snapshots can have to wait for other sessions. The stream
+// stands still while a snapshot is opened, so the pipeline asks first, and comes back later.
+class SnapshotGate {
+ public:
+  virtual ~SnapshotGate() = default;
+
+  // Whether `open_snapshot` is likely to return at once. Does not wait.
+  virtual Result<bool> is_ready_for_snapshot(const Table& table) = 0;
+};
+
+}  // namespace tailrace
