@@ -9,7 +9,7 @@ import urllib.request
 
 import pytest
 
-from harness import Pipeline, free_port
+from harness import STOPPED, Pipeline, free_port
 
 
 @contextlib.contextmanager
@@ -55,6 +55,40 @@ def test_an_error_in_the_answer_is_a_failed_delivery(conflicted, answer, logged)
         process.wait_for(lambda: len(posts) == 2, "a second try", timeout=30)
     assert posts[0] == posts[1]
     assert f"cannot post to --alert-url: it answered with error {logged}" in process.log
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("slack", lambda text: {"text": text, "mrkdwn": False}),
+        ("feishu", lambda text: {"msg_type": "text", "content": {"text": text}}),
+        ("dingtalk", lambda text: {"msgtype": "text", "text": {"content": text}}),
+        ("wecom", lambda text: {"msgtype": "text", "text": {"content": text}}),
+    ],
+)
+def test_each_chat_service_gets_its_own_shape(conflicted, name, shape):
+    class AboutTheStop:
+        def __eq__(self, text):
+            return text.startswith("Tailrace ") and "stop firing" in text
+
+        __hash__ = None
+
+    with service("ok") as (url, posts):
+        process = conflicted.catch_up("--alert-url", url, "--alert-format", name, expect=STOPPED)
+    assert posts == [shape(AboutTheStop())]
+    assert "cannot post" not in process.log
+
+
+def test_alertmanager_gets_an_alert_and_its_end_under_the_same_labels(conflicted):
+    with service("") as (url, posts):
+        options = ["--alert-url", url, "--alert-format", "alertmanager"]
+        conflicted.catch_up(*options, expect=STOPPED)
+        conflicted.sink.execute("DELETE FROM t")
+        conflicted.catch_up(*options)
+    [firing], [resolved] = posts
+    assert firing["labels"] == resolved["labels"]
+    assert firing["labels"]["alertname"] == "tailrace_stop"
+    assert firing["startsAt"] < resolved["endsAt"] < firing["endsAt"]
 
 
 @pytest.mark.parametrize("count", [8, 600])

@@ -120,7 +120,8 @@ def test_postgres_enums_uuids_and_values_beyond_the_ordinary(postgres_server, tm
             "CREATE TABLE t (id serial PRIMARY KEY, e state, u uuid, f float8, n numeric, d date);"
             f"INSERT INTO t (e) VALUES ('new'), ('done'); INSERT INTO t (u) VALUES ('{uuid}');"
             "INSERT INTO t (f) VALUES ('NaN'); INSERT INTO t (n) VALUES ('NaN'), ('-Infinity');"
-            "INSERT INTO t (d) VALUES ('infinity'), ('-infinity'), ('10000-01-01'), ('2500-01-01 BC')"
+            "INSERT INTO t (d) VALUES ('infinity'), ('-infinity'),"
+            " ('10000-01-01'), ('2500-01-01 BC')"
         )
         process = Pipeline(source.address, "-", "--filter", f"t={where}").catch_up()
         arrived = [line["after"]["id"] for line in process.messages if line.get("after")]

@@ -1,5 +1,6 @@
 """Pipeline files that are damaged, pasted, oversized, or written for Flink CDC or Canal."""
 
+import contextlib
 import resource
 
 import pytest
@@ -24,7 +25,7 @@ HOSTILE = {
     "deep brackets": ("tables: " + "[" * 20_000, "line 1: it is nested too deeply"),
     "deep dashes": ("- " * 20_000, "line 1: it is nested too deeply"),
     "many values": ("tables:\n" + "- a\n" * 110_000, "limit of 100000 values"),
-    "large": ("# comment\n" * 110_000, "limit of 1 MiB"),
+    "large": ("# comment\n" * 110_000, "limit is 1 MiB"),
     "no-break space": ("name: a\nsource:\u00a0mysql://a/b", "line 2: a no-break space"),
     "fence": ("```yaml\nname: a\n```", "line 1: it is a fence of Markdown"),
 }
@@ -36,10 +37,8 @@ def test_a_bad_file_is_refused_by_line_or_limit_in_bounded_memory(tmp_path, case
     file = tmp_path / "pipeline.yaml"
     file.write_text(content, encoding="utf-8")
     process = Process("check", file)
-    try:
+    with contextlib.suppress(ProcessLookupError):  # It may have ended already.
         resource.prlimit(process.popen.pid, resource.RLIMIT_DATA, (512 << 20, 512 << 20))
-    except ProcessLookupError:
-        pass  # It has ended already.
     assert cause in process.wait(2, timeout=120).log
 
 
@@ -62,8 +61,10 @@ def test_a_canal_file_may_end_its_lines_with_carriage_returns(tmp_path):
 
 def test_flinks_own_example_merges_a_database_and_compares_text_exactly(source, tmp_path):
     source.execute(
-        "CREATE TABLE order_1 (id INT PRIMARY KEY, s VARCHAR(9)); CREATE TABLE order_2 LIKE order_1;"
-        "INSERT INTO order_1 VALUES (1, 'paid'), (2, 'PAID'); INSERT INTO order_2 VALUES (3, 'paid')"
+        "CREATE TABLE order_1 (id INT PRIMARY KEY, s VARCHAR(9));"
+        "CREATE TABLE order_2 LIKE order_1;"
+        "INSERT INTO order_1 VALUES (1, 'paid'), (2, 'PAID');"
+        "INSERT INTO order_2 VALUES (3, 'paid')"
     )
     file = tmp_path / "flink.yaml"
     file.write_text(f"""

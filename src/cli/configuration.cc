@@ -19,7 +19,7 @@
 namespace tailrace::cli {
 namespace {
 
-constexpr std::size_t kMaxFileBytes = std::size_t{4} << 20;
+constexpr std::size_t kMaxPipelineFileBytes = std::size_t{1} << 20;
 
 Result<PipelineSpec> read_pipeline_file(const std::string& path) {
   if (!path_exists(path) && (path.contains(':') || path.contains('@') || path.contains("${"))) {
@@ -31,10 +31,11 @@ Result<PipelineSpec> read_pipeline_file(const std::string& path) {
     return fail(ErrorKind::kConfig, text("{} is a folder, not a pipeline file", path));
   }
   File file = TRY(File::open(path, File::Mode::kRead));
-  std::string bytes(kMaxFileBytes, '\0');
+  std::string bytes(kMaxPipelineFileBytes + 1, '\0');
   bytes.resize(TRY(file.read(bytes)));
-  if (bytes.size() == kMaxFileBytes) {
-    return fail(ErrorKind::kConfig, text("{} is too large for a pipeline file", path));
+  if (bytes.size() > kMaxPipelineFileBytes) {
+    return fail(ErrorKind::kConfig, text("{} is too large for a pipeline file: the limit is {} MiB",
+                                         path, kMaxPipelineFileBytes >> 20));
   }
   if (path.ends_with(".properties")) return read_canal_file(bytes, path);
   return parse_pipeline_file(bytes, path);
@@ -103,6 +104,9 @@ std::string identity_of(Address sink, std::string_view name) {
 }
 
 Status complete_watching(const PipelineSpec& spec, monitor::MonitorOptions& watching) {
+  if (watching.alert_format && !watching.alert_url) {
+    return fail(ErrorKind::kConfig, "--alert-format has no alerts to shape", "Add --alert-url.");
+  }
   if (watching.alert_lag && !watching.alert_url) {
     return fail(ErrorKind::kConfig, "--alert-lag has nowhere to send its alert",
                 "Add --alert-url, or alert on the metric tailrace_lag_seconds.");

@@ -348,6 +348,11 @@ constexpr auto kOptions = std::to_array<Option>({
      "Post JSON there on a stop, a gap or a difference, and when it clears",
      [](Text v, Settings& s) {
     return assign(s.watching.alert_url, monitor::AlertUrl::parse(v)); }},
+    {"alert-format", kSingle, "FORMAT", kPipeline, "Watching",
+     "json, slack, feishu, dingtalk, wecom or alertmanager; by default, as the URL's host needs",
+     [](Text v, Settings& s) {
+    return assign_choice(s.watching.alert_format.emplace(), v,
+                         {"json", "slack", "feishu", "dingtalk", "wecom", "alertmanager"}); }},
     {"alert-lag", kSingle, "DURATION", kPipeline, "Watching", "Also alert on more lag than this",
      [](Text v, Settings& s) {
     return assign(s.watching.alert_lag, parse_duration(v)); }},

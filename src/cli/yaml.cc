@@ -14,11 +14,10 @@
 namespace tailrace::cli {
 namespace {
 
-constexpr std::size_t kMaxBytes = std::size_t{1} << 20;
 // Aliases can make a small file stand for an endless tree, so these count each use of one.
 constexpr int kMaxDepth = 16;
 constexpr std::size_t kMaxNodes = 100'000;
-constexpr std::size_t kMaxTextBytes = 4 * kMaxBytes;
+constexpr std::size_t kMaxTextBytes = std::size_t{4} << 20;
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
@@ -227,10 +226,6 @@ class Converter {
 }  // namespace
 
 Result<YamlNode> parse_yaml(std::string_view bytes) {
-  if (bytes.size() > kMaxBytes) {
-    return fail(ErrorKind::kConfig, text("it is larger than the limit of {} MiB", kMaxBytes >> 20),
-                "Select tables by patterns, such as 'shop.order_*', rather than one by one.");
-  }
   const std::string document = TRY(normalise(bytes));
   try {
     TRY(check_size(document));

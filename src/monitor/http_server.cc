@@ -78,7 +78,8 @@ bool would_block() {
 Result<Descriptor> listen_on(const ListenAddress& address) {
   const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
+  const std::string port = std::to_string(address.port);
+  if (::getaddrinfo(address.host.c_str(), port.c_str(), &hints, &found) != 0) found = nullptr;
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
   int cause = 0;
   for (const addrinfo* place = found; place != nullptr; place = place->ai_next) {
@@ -205,7 +206,8 @@ class Server final : public HttpServer {
     const std::string_view rest = std::string_view(client.reply).substr(client.sent);
     const ssize_t size = ::send(client.socket.number(), rest.data(), rest.size(), MSG_NOSIGNAL);
     if (size < 0 && !would_block()) client.phase = Client::Phase::kGone;
-    if (size < 0 || (client.sent += size) < client.reply.size()) return;
+    if (size > 0) client.sent += size;
+    if (client.sent < client.reply.size()) return;
     ::shutdown(client.socket.number(), SHUT_WR);
     std::string().swap(client.reply);
     client.phase = Client::Phase::kLeaving;
