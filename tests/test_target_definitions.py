@@ -1,4 +1,4 @@
-"""Target tables that the user made: they are accepted, and keep what a source's ALTER leaves alone."""
+"""Target tables that the user made are accepted, and keep what a source's ALTER leaves alone."""
 
 import random
 import sqlite3
@@ -35,8 +35,8 @@ def test_mysql_keeps_all_that_the_source_did_not_change(source, server_sink):
         "CREATE TABLE t (id INT PRIMARY KEY AUTO_INCREMENT, v VARCHAR(20) CHARSET utf8mb4 COLLATE"
         " utf8mb4_bin DEFAULT 'mine, NOT NULL' COMMENT 'it''s ON \\\\', wide BIGINT DEFAULT -5,"
         f" must INT COMMENT 'm', d INT DEFAULT 7 COMMENT 'd', at DATETIME {times.format('')},"
-        " cut VARCHAR(20) DEFAULT 'x' INVISIBLE, big VARCHAR(9) DEFAULT 'b', calc INT DEFAULT (1 + 2))"
-        " CHARSET utf8mb4"
+        " cut VARCHAR(20) DEFAULT 'x' INVISIBLE, big VARCHAR(9) DEFAULT 'b',"
+        " calc INT DEFAULT (1 + 2)) CHARSET utf8mb4"
     )
     pipeline = Pipeline(source, server_sink)
     pipeline.catch_up()
@@ -143,7 +143,8 @@ def test_sqlite_keeps_all_that_the_source_did_not_change(source, sqlite_sink):
 def test_sqlite_follows_a_change_of_the_key_that_the_user_declared(source, sqlite_sink):
     source.execute("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9) NOT NULL)")
     sqlite_sink.script(
-        "CREATE TABLE t (id INT, v TEXT DEFAULT 'mine', CONSTRAINT k PRIMARY KEY (id)) WITHOUT ROWID"
+        "CREATE TABLE t (id INT, v TEXT DEFAULT 'mine', CONSTRAINT k PRIMARY KEY (id))"
+        " WITHOUT ROWID"
     )
     pipeline = Pipeline(source, sqlite_sink)
     pipeline.catch_up()

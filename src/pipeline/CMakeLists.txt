@@ -1,1 +1,1 @@
-tailrace_library(pipeline USES readback)
+tailrace_library(pipeline USES readback PkgConfig::sqlite)

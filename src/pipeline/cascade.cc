@@ -12,6 +12,8 @@ using Action = ForeignKey::Action;
 
 // Deeper than any server cascades, so only a sink that has drifted gets here.
 constexpr int kMaxDepth = 32;
+// The spellings of a key of several columns multiply. Past this, the child is read again instead.
+constexpr std::size_t kMostSpellings = 10'000;
 
 bool overlap(std::span<const std::size_t> left, std::span<const std::size_t> right) {
   return std::ranges::find_first_of(left, right) != left.end();
@@ -138,18 +140,21 @@ Status Cascader::apply(const Effect& effect, const BatchPtr& predicates, int dep
   SourceTable& child = *effect.link->child;
   const std::vector<Effect> next = onward(effect);
   std::optional<std::vector<Change>> affected;
-  if (!next.empty() || recomputes(effect)) affected = TRY(read_affected(effect, next, *predicates));
+  bool exact = TRY(suit_to_sink(*effect.link, *predicates));
+  if (exact && (!next.empty() || recomputes(effect))) {
+    affected = TRY(read_affected(effect, next, *predicates));
+  }
   if (!affected) repair(next);
 
   if (TrackedTable* tracked = child.tracked) {
     std::vector<Change> shaped;
-    bool exact = sink_matches_as_source(*effect.link);
     for (const Change& predicate : predicates->changes) {
       tracked->observe_cascade(predicate);
       if (tracked->awaits_snapshot()) continue;
       exact &= TRY(shaper_.shape(predicate, predicates->arena, shaped));
     }
     TRY(committer_.write(predicates, shaped));
+    TRY(spellings_.note(*child.table, predicates->changes));
     if (recomputes(effect)) exact &= affected && read_again(*tracked, *affected);
     if (!exact) repair_child(effect);
   }
@@ -161,10 +166,7 @@ Result<std::optional<std::vector<Change>>> Cascader::read_affected(const Effect&
                                                                    Batch& predicates) {
   const SourceTable& child = *effect.link->child;
   const Table& table = *child.table;
-  if (child.tracked == nullptr || !sink_matches_as_source(*effect.link) ||
-      shaper_.is_filtered(table)) {
-    return std::nullopt;
-  }
+  if (shaper_.is_filtered(table)) return std::nullopt;
   const TableWork& work = child.tracked->work();
   if (work.lacks_rows() || work.partial || work.suspended) return std::nullopt;
 
@@ -197,12 +199,32 @@ Result<std::optional<std::vector<Change>>> Cascader::read_affected(const Effect&
   return affected;
 }
 
-bool Cascader::sink_matches_as_source(const ChildLink& link) const {
-  const Table& child = *link.child->table;
-  return std::ranges::all_of(link.child_columns, [&](std::size_t column) {
-    return compares_by_bytes(child.columns[column]) ||
-           (sink_.keeps_collations && shaper_.plain_column(child, column));
-  });
+Result<bool> Cascader::suit_to_sink(const ChildLink& link, Batch& predicates) {
+  if (link.child->tracked == nullptr) return false;
+  const TablePtr& child = link.child->table;
+  for (const std::size_t column : link.child_columns) {
+    if (compares_by_bytes(child->columns[column])) continue;
+    if (!shaper_.plain_column(*child, column)) return false;
+    if (sink_.keeps_collations) continue;
+    std::vector<Value> texts;
+    for (const Change& predicate : predicates.changes) texts.push_back(predicate.before[column]);
+    const auto others = TRY(spellings_.find_others(child, column, texts, predicates.arena));
+    if (!others) return false;
+    std::vector<Change> respelt;
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+      const Change& predicate = predicates.changes[i];
+      respelt.push_back(predicate);
+      for (const Value& spelling : (*others)[i]) {
+        auto* where = predicates.arena.make<Value>(child->columns.size());
+        std::copy_n(predicate.before, child->columns.size(), where);
+        where[column] = spelling;
+        respelt.emplace_back(predicate).before = where;
+      }
+      if (respelt.size() > texts.size() * 4 + kMostSpellings) return false;
+    }
+    predicates.changes = std::move(respelt);
+  }
+  return true;
 }
 
 void Cascader::repair(std::span<const Effect> effects) {

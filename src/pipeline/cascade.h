@@ -8,6 +8,7 @@
 #include "pipeline/readback/target_view.h"
 #include "pipeline/shape/shaper.h"
 #include "pipeline/source_tables.h"
+#include "pipeline/spellings.h"
 
 namespace tailrace {
 
@@ -17,8 +18,13 @@ namespace tailrace {
 class Cascader {
  public:
   Cascader(SourceTables& tables, Shaper& shaper, TargetView& view, Committer& committer,
-           const SinkTraits& sink)
-      : tables_(tables), shaper_(shaper), view_(view), committer_(committer), sink_(sink) {}
+           const SinkTraits& sink, Spellings& spellings)
+      : tables_(tables),
+        shaper_(shaper),
+        view_(view),
+        committer_(committer),
+        sink_(sink),
+        spellings_(spellings) {}
 
   // `changes` are deletes of `parent`, or updates of it, and have been written. `depth` counts the
   // actions that led to them.
@@ -56,7 +62,9 @@ class Cascader {
   Result<std::optional<std::vector<Change>>> read_affected(const Effect& effect,
                                                            std::span<const Effect> next,
                                                            Batch& predicates);
-  [[nodiscard]] bool sink_matches_as_source(const ChildLink& link) const;
+  // Makes the predicates find in the sink the rows that they match in the source, if that can be
+  // done. For a sink that compares bytes, each is repeated for every spelling of its text.
+  Result<bool> suit_to_sink(const ChildLink& link, Batch& predicates);
 
   // Has the rows of the effects, and of all that follow from them, put right by reads.
   void repair(std::span<const Effect> effects);
@@ -68,6 +76,7 @@ class Cascader {
   TargetView& view_;
   Committer& committer_;
   const SinkTraits& sink_;
+  Spellings& spellings_;
   // Of the open transaction's deletes. Their links hold, as no definition changes inside one.
   std::set<Effect> possible_effects_;
   std::set<std::pair<TableName, std::string>> doubts_told_;

@@ -51,13 +51,15 @@ void read_again(TrackedTable& tracked, const Change& change) {
 }  // namespace
 
 RowApplier::RowApplier(SourceTables& tables, Shaper& shaper, const SinkTraits& sink,
-                       TargetView& view, Committer& committer)
+                       TargetView& view, Committer& committer, Source& source,
+                       std::string spill_directory)
     : tables_(tables),
       shaper_(shaper),
       committer_(committer),
       holds_tables_(sink.holds_tables),
       view_(view),
-      cascader_(tables, shaper, view, committer, sink) {}
+      spellings_(source, shaper, view, std::move(spill_directory)),
+      cascader_(tables, shaper, view, committer, sink, spellings_) {}
 
 Status RowApplier::apply(const BatchPtr& batch, std::span<const Change> changes) {
   while (!changes.empty()) {
@@ -125,6 +127,7 @@ Status RowApplier::pass_on(TrackedTable& tracked, Change change, Arena& arena) {
     tracked.observe(change);
     if (tracked.awaits_snapshot()) return {};
   }
+  TRY(spellings_.note(table, {&change, 1}));
   if (!TRY(shaper_.shape(change, arena, shaped_)) || change.incomplete) read_again(tracked, change);
   return {};
 }
@@ -158,6 +161,7 @@ Status RowApplier::write_rows(const BatchPtr& rows) {
   committer_.begin_step();
   TrackedTable& tracked = *TRY(tables_.resolve(*rows->changes.front().table))->tracked;
   if (rows->changes.back().before != nullptr) TRY(protect_displaced(tracked, rows->changes, rows));
+  TRY(spellings_.note(*tracked.table(), rows->changes));
   auto* origin = rows->arena.make<Origin>();
   origin->id = rows->arena.copy(text("read:{}", committer_.next_read_number()));
   origin->time = wall_micros();

@@ -17,7 +17,7 @@ namespace tailrace {
 class RowApplier final : public ReadTarget {
  public:
   RowApplier(SourceTables& tables, Shaper& shaper, const SinkTraits& sink, TargetView& view,
-             Committer& committer);
+             Committer& committer, Source& source, std::string spill_directory);
 
   // Changes of one transaction, owned by `batch`.
   Status apply(const BatchPtr& batch, std::span<const Change> changes);
@@ -46,6 +46,7 @@ class RowApplier final : public ReadTarget {
   Committer& committer_;
   const bool holds_tables_;
   TargetView& view_;
+  Spellings spellings_;
   Cascader cascader_;
   std::vector<Change> shaped_;
   bool tolerant_ = false;

@@ -93,7 +93,7 @@ class Session {
                     .on_durable = [this](const Position& at) { acknowledge(at); },
                     .activity = options.activity.get()}),
         view_(sink, *shaper_),
-        rows_(tables_, *shaper_, sink.traits(), view_, committer_),
+        rows_(tables_, *shaper_, sink.traits(), view_, committer_, source, options.spill_directory),
         audit_(tables_, *shaper_, view_, rows_, committer_),
         reconciler_(reconciler_options(options), source, rows_, wakeup_, stop),
         neighbours_(options, source, sink, checkpoint, first_entries_,

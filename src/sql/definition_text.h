@@ -27,10 +27,4 @@ struct TableText {
 };
 TableText split_create_table(std::string_view statement, Syntax syntax);
 
-// What a column has after the source altered it: its own, unless the source changed that.
-inline const std::string& keep_unless_changed(const std::string& own, const std::string& before,
-                                              const std::string& after) {
-  return before == after ? own : after;
-}
-
 }  // namespace tailrace::sql

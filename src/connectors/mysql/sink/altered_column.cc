@@ -11,8 +11,6 @@
 namespace tailrace::mysql::sink {
 namespace {
 
-using sql::keep_unless_changed;
-
 // A column's definition. Each clause is whole and starts with a space, or is empty.
 struct Clauses {
   std::string type;
@@ -115,7 +113,7 @@ class Merge {
     merge_type();
     for (const auto clause : {&Clauses::null, &Clauses::srid, &Clauses::default_value,
                               &Clauses::auto_increment, &Clauses::invisible}) {
-      merged_.*clause = keep_unless_changed(own_.*clause, before_.*clause, after_.*clause);
+      if (before_.*clause != after_.*clause) merged_.*clause = after_.*clause;
     }
     if (is_printed_form(merged_.default_value, column_, after_.default_value)) {
       merged_.default_value = after_.default_value;

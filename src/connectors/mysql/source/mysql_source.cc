@@ -9,6 +9,7 @@
 #include "connectors/mysql/directory/directory.h"
 #include "connectors/mysql/source/admission.h"
 #include "connectors/mysql/source/binlog_stream.h"
+#include "connectors/mysql/source/collation_keys.h"
 #include "connectors/mysql/source/fenced_reader.h"
 #include "connectors/mysql/source/first_start.h"
 #include "connectors/mysql/source/log_health.h"
@@ -170,6 +171,11 @@ class MysqlSource final : public Source {
     return read_outlook(*host_.server, *host_.connection, BinlogPosition::of(position));
   }
 
+  Result<CollationKeys::Keys> collation_keys(const Column& column,
+                                             const std::vector<Value>& texts) override {
+    return collation_keys_.of(*host_.connection, column, texts);
+  }
+
   [[nodiscard]] bool has_reader() const override { return true; }
 
   Result<std::unique_ptr<TableReader>> open_reader() override {
@@ -214,6 +220,7 @@ class MysqlSource final : public Source {
   ConnectionSettings settings_;
   SourceOptions options_;
   std::string database_;
+  CollationKeys collation_keys_;
 };
 
 }  // namespace
