@@ -1,4 +1,4 @@
-"""Real Debezium, as its embedded engine, reading a MySQL database into a file."""
+"""Real Debezium, as its embedded engine, reading a MySQL or PostgreSQL database into a file."""
 
 import subprocess
 from collections.abc import Callable, Mapping
@@ -7,6 +7,7 @@ from typing import Self
 from harness import java
 from harness.database import MysqlDatabase
 from harness.kafka import Record
+from harness.postgres import PASSWORD, PostgresDatabase
 from harness.process import ROOT, scratch_directory, spawn, wait_while_alive
 from harness.server import free_port
 
@@ -21,7 +22,7 @@ class Debezium:
 
     def __init__(
         self,
-        source: MysqlDatabase,
+        source: MysqlDatabase | PostgresDatabase,
         prefix: str,
         properties: Mapping[str, str] | None = None,
         quick: bool = True,
@@ -29,30 +30,41 @@ class Debezium:
         self.directory = scratch_directory()
         self.offsets = self.directory / "offsets.dat"
         self.output = self.directory / "records"  # DebeziumRunner.java gives its form.
-        settings = {
-            "name": prefix,
+        self._is_mysql = isinstance(source, MysqlDatabase)
+        mysql = {
             "connector.class": "io.debezium.connector.mysql.MySqlConnector",
-            "topic.prefix": prefix,
-            "database.hostname": "127.0.0.1",
-            "database.port": source.server.port,
             "database.user": "root",
             "database.password": "",
             "database.ssl.mode": "disabled",
             "database.server.id": free_port(),
             "database.include.list": source.name,
-            "offset.storage": "org.apache.kafka.connect.storage.FileOffsetBackingStore",
-            "offset.storage.file.filename": self.offsets,
-            "offset.flush.interval.ms": 0,
             "schema.history.internal": "io.debezium.storage.file.history.FileSchemaHistory",
             "schema.history.internal.file.filename": self.directory / "history.dat",
             "schema.history.internal.store.only.captured.databases.ddl": "true",
+        }
+        postgres = {
+            "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+            "database.user": "postgres",
+            "database.password": PASSWORD,
+            "database.dbname": source.name,
+            "plugin.name": "pgoutput",
+            "slot.name": prefix,
+        }
+        settings = {
+            "name": prefix,
+            "topic.prefix": prefix,
+            "database.hostname": "127.0.0.1",
+            "database.port": source.server.port,
+            "offset.storage": "org.apache.kafka.connect.storage.FileOffsetBackingStore",
+            "offset.storage.file.filename": self.offsets,
+            "offset.flush.interval.ms": 0,
+            **(mysql if self._is_mysql else postgres),
             **(properties or {}),
         }
         file = self.directory / "engine.properties"
         file.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-        modules = (
-            f"io.debezium:debezium-{name}:{VERSION}" for name in ("embedded", "connector-mysql")
-        )
+        connector = "connector-mysql" if self._is_mysql else "connector-postgres"
+        modules = (f"io.debezium:debezium-{name}:{VERSION}" for name in ("embedded", connector))
         classpath = [java.jars(java.LOGGER, *modules)]
         classpath.append(java.classes(ROOT / "harness/DebeziumRunner.java", classpath))
         self._command = java.command(classpath, "DebeziumRunner", file, self.output, quick=quick)
@@ -86,4 +98,5 @@ class Debezium:
         return wait_while_alive(self.process, self.directory / "log", probe, what, timeout)
 
     def wait_until_streaming(self) -> None:
-        self.wait_for(lambda: "Connected to binlog" in self.log, "its snapshot was done")
+        sign = "Connected to binlog" if self._is_mysql else "Processing messages"
+        self.wait_for(lambda: sign in self.log, "its snapshot was done")

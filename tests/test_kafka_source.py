@@ -7,6 +7,7 @@ import pytest
 from route_case import for_each_case
 
 from harness import KILLED, STOPPED, Pipeline, assert_equal
+from harness.debezium import Debezium
 from harness.kafka import Record
 from harness.postgres import assert_same
 
@@ -237,3 +238,40 @@ def test_truncations_from_postgres_keep_their_place(postgres_server, postgres_si
         writer.catch_up()
         reader.catch_up()
         assert_same(source, postgres_sink)
+
+
+@pytest.mark.soak
+def test_what_real_debezium_writes_from_postgres_is_applied(
+    postgres_server, postgres_sink, broker, prefix
+):
+    large = "(SELECT {} FROM generate_series(1, 3000) n)"
+    values = [
+        large.format("string_agg(md5(n::text), '')"),
+        large.format("decode(string_agg(md5(n::text), ''), 'hex')"),
+        large.format("jsonb_agg(md5(n::text))"),
+        large.format("array_agg(md5(n::text))"),
+        large.format("array_agg(hashint4(n))"),
+        large.format("array_agg(md5(n::text)::uuid)"),
+    ]
+    with postgres_server.database() as source:
+        source.execute(
+            "CREATE TABLE t (id int PRIMARY KEY, n numeric, at timestamp, until timestamptz, day date,"
+            " body text, raw bytea, doc jsonb, tags text[], counts int[], ids uuid[]);"
+            f"INSERT INTO t VALUES (1, 1.50, now(), now(), '2026-01-02', {', '.join(values)})"
+        )
+        with Debezium(source, prefix) as engine:
+            engine.wait_until_streaming()
+            source.script(
+                "UPDATE t SET n = 2; INSERT INTO t (id) VALUES (4); DELETE FROM t WHERE id = 4;"
+                "INSERT INTO t VALUES (2, 0.001, 'infinity', 'infinity', 'infinity'),"
+                " (3, NULL, '-infinity', '-infinity', '-infinity'); INSERT INTO t (id) VALUES (99);"
+            )
+            engine.wait_for(lambda: b'{"id":99' in engine.output.read_bytes(), "the last row")
+        broker.create_topic(f"{prefix}.public.t", 2)
+        broker.send(r for r in engine.records() if r.topic == f"{prefix}.public.t")
+        Pipeline(broker.address(prefix), postgres_sink.address).catch_up()
+        query = (
+            "SELECT id, n, at, until, day, body, raw, doc, to_jsonb(tags), to_jsonb(counts),"
+            " to_jsonb(ids) FROM t ORDER BY id"
+        )
+        assert as_text(postgres_sink)(query) == as_text(source)(query)
