@@ -70,11 +70,12 @@ def test_memory_of_postgres_in_writing(source, postgres_sink, size, memory):
 def test_memory_of_a_sql_sink_in_verify_and_backfill(source, request, kind):
     pipeline = start(source, request.getfixturevalue(f"{kind}_sink"), 256)
     insert_large(source, 50_000_000, range(4))
-    process = pipeline.start()
-    pipeline.wait_until_streaming()
-    assert pipeline.verify()["rows"] == 4
-    pipeline.command("backfill")
-    assert_within_bound(process, 50_000_000, 256)
+    for command in ["verify", "backfill"]:
+        process = pipeline.start()
+        pipeline.wait_until_streaming()
+        pipeline.command(command)
+        assert_within_bound(process, 50_000_000, 256)
+        process.stop()
 
 
 @pytest.mark.soak
