@@ -91,7 +91,7 @@ def test_the_page_shows_a_copying_a_healthy_and_a_stopped_pipeline(source, sqlit
 
     sqlite_sink.execute(f"INSERT INTO `{MARKUP}` VALUES ('secret value')")
     source.execute(f"INSERT INTO `{MARKUP}` VALUES ('secret value')")
-    assert f"--state-dir {pipeline.state_directory} --name shop --repair" in look("stopped")
+    assert f"--name shop --state-dir {pipeline.state_directory} --repair" in look("stopped")
     assert fetch(port, "/readyz") == (503, "stopped\n")
     assert fetch(port, "/healthz")[0] == 200
 

@@ -4,9 +4,11 @@
 #include "model/columns.h"
 #include "pipeline/entries.h"
 #include "pipeline/memory_plan.h"
+#include "pipeline/neighbours.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/schema_applier.h"
 #include "pipeline/source_names.h"
+#include "pipeline/unused_patterns.h"
 
 namespace tailrace {
 namespace {
@@ -40,13 +42,16 @@ class Checker {
     source_server_ = source->server();
     options_ = with_names_of(*source, options_);
     report_.findings.append_range(TRY(source->check()));
-    Checkpoint now;
-    apply_edits(TRY(source->start(StartPoint())).state, now);
-    for (TablePtr& table : TRY(source->tables(now))) {
+    apply_edits(TRY(source->start(StartPoint())).state, now_);
+    for (TablePtr& table : TRY(source->tables(now_))) {
       if (!options_.selection.contains(table->name)) continue;
+      tables_.push_back(table);
       selected_.steps.push_back({.kind = TableChange::Kind::kCreate, .after = std::move(table)});
     }
     report_.tables = selected_.steps.size();
+    for (std::string& message : TRY(unused_patterns(options_.selection, *source, tables_))) {
+      report_.findings.push_back({Severity::kWarning, std::move(message), "Check its spelling."});
+    }
     return {};
   }
 
@@ -71,6 +76,13 @@ class Checker {
     // This comes after the sink's own findings, which say how to mend a lack of grants to read it.
     const Checkpoint checkpoint = TRY(sink->status()).checkpoint;
     if (const auto stored = TRY(read_position(checkpoint))) warn_of_unread_log(*stored);
+    if (source_) {
+      const TableRoutes routes = routes_of(*shaper, tables_);
+      for (Error& conflict :
+           TRY(find_conflicts(options_, *source_, *sink, checkpoint, now_, routes))) {
+        note(std::unexpected(std::move(conflict)));
+      }
+    }
     if (traits.holds_tables) return check_existing_rows(*sink, *shaper, checkpoint);
     warn_of_cascades();
     return {};
@@ -128,6 +140,8 @@ class Checker {
   const Connectors& connectors_;
   std::unique_ptr<Source> source_;
   std::string source_server_;
+  Checkpoint now_;  // The source's entries for a first run.
+  std::vector<TablePtr> tables_;
   SchemaChange selected_;
   CheckReport report_;
 };

@@ -123,6 +123,7 @@ class SharingSink final : public Sink {
   }
 
   [[nodiscard]] const SinkTraits& traits() const override { return own_->traits(); }
+  SharedTarget* shared_target() override { return own_->shared_target(); }
   Result<SinkStatus> status() override { return own_->status(); }
   Result<std::vector<Finding>> check(std::span<const TablePtr> tables) override {
     return own_->check(tables);
