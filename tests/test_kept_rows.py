@@ -50,6 +50,8 @@ def lose(source, sql):
 )
 def test_verify_and_backfill_spare_kept_rows_and_delete_other_extra_ones(source, sink, policy):
     pipeline = keep_rows(source, sink, policy)
+    # With nothing to repair, the option that a pipeline file may hold changes nothing.
+    assert counts(pipeline.verify("--delete-kept")) == [0, 0, 0, 0, 2]
     assert "Equal: 2 tables, 3 rows, 2 kept." in pipeline.command("verify").output
 
     sink.execute("INSERT INTO t VALUES (9, 'stray')")
@@ -140,6 +142,7 @@ def test_deleted_rows_that_cannot_be_told_from_kept_ones_are_reported(source, sq
     recovery = pipeline.command("recover", "--json")
     assert json.loads(recovery.output)["kept_in_doubt"] == [f"{source.name}.t"]
     assert "cannot be told from those kept" in recovery.log
+    assert "may be among the kept rows" in pipeline.command("status").output
 
     report = pipeline.verify("--repair", expect=1)
     assert counts(report) == [0, 0, 0, 0, MANY + 1]

@@ -122,17 +122,12 @@ Status complete_repair(Command command, Settings& settings) {
   if ((command & kJobs) == 0) return {};
   job.delete_kept = std::exchange(settings.pipeline.delete_kept, false);
   job.accept_empty_source = settings.pipeline.accept_empty_source;
-  if (command == kBackfill && job.delete_kept && !job.where.empty()) {
-    return fail(ErrorKind::kConfig,
-                "a backfill with --where deletes no row, so it takes no --delete-kept");
-  }
+  // A pipeline file may allow it for good, so it is no mistake on a command that deletes nothing.
+  if (command == kBackfill && !job.where.empty()) job.delete_kept = false;
   if (command != kVerify) return {};
-  if (!job.repair && (settings.dry_run || job.delete_kept)) {
-    return fail(ErrorKind::kConfig,
-                text("{} goes with --repair", settings.dry_run ? "--dry-run" : "--delete-kept"));
-  }
-  if (job.accept_kept && (settings.dry_run || job.delete_kept)) {
-    return fail(ErrorKind::kConfig, "--accept-kept cannot go with --dry-run or --delete-kept");
+  if (!job.repair || job.accept_kept) job.delete_kept = false;
+  if (settings.dry_run && (!job.repair || job.accept_kept)) {
+    return fail(ErrorKind::kConfig, "--dry-run goes with --repair, and not with --accept-kept");
   }
   job.dry_run = settings.dry_run;
   job.repair = job.repair && !job.dry_run;

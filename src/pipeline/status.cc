@@ -91,6 +91,13 @@ Result<StatusReport> pipeline_status(const PipelineOptions& options, const Conne
         return measure_lag(*source, *sink, *stored, report);
       });
   if (!measured) report.source_error = measured.error().message;
+  for (const TableWork& work : TRY(read_table_work(seen.checkpoint))) {
+    if (!work.kept.in_doubt()) continue;
+    report.outlook.warnings.push_back(
+        {Finding::Severity::kWarning,
+         "rows that the source deleted may be among the kept rows of " + work.name.display(),
+         "`tailrace verify` lists them, and says how to delete or accept them."});
+  }
   return report;
 }
 
