@@ -182,7 +182,7 @@ def test_a_new_name_starts_the_same_copy_over(source, sqlite_sink):
 
 @pytest.fixture(params=["mysql", "postgres"])
 def ends(request):
-    """Three databases, the second of them not on the server, or not in the database, of the rest."""
+    """Three databases. In MySQL, the second is on a server of its own."""
     if request.param == "mysql":
         servers = [request.getfixturevalue(f"{name}_server") for name in ("source", "target")]
         yield [server.create_database() for server in (*servers, servers[0])]
