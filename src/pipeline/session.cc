@@ -11,6 +11,7 @@
 #include "pipeline/job_runner.h"
 #include "pipeline/lost_tables.h"
 #include "pipeline/memory_plan.h"
+#include "pipeline/overlap.h"
 #include "pipeline/recovery.h"
 #include "pipeline/row_applier.h"
 #include "pipeline/schema_applier.h"
@@ -363,6 +364,10 @@ class Session {
       if (!changes.empty() || !transaction.complete) committer_.begin_step();
     }
     inside_transaction_ = !transaction.complete;
+    if (tolerant_until_ && source_.has_reader() && sink_.traits().holds_tables &&
+        !committer_.position().covers(*tolerant_until_)) {
+      TRY(reread_overlap(tables_, changes));
+    }
     if (AuditFindings* conflicts = jobs_.conflicts(forgive_conflict_)) {
       forgive_conflict_ = false;
       rows_.set_tolerant(true);
