@@ -1,4 +1,4 @@
-"""The Oracle source reads no row by a definition that DDL which it has not seen may have changed."""
+"""The Oracle source reads no row by a definition that unseen DDL may have changed."""
 
 import pytest
 from test_oracle_source import ALTER, CREATE, DROP, Shop

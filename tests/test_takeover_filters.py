@@ -1,10 +1,11 @@
-"""After a takeover, Canal's clients get the tables and columns that Canal gave them."""
+"""A takeover sends the tables and columns that the old tool sent."""
 
 import json
 
 from test_takeover import cursor_at_last, installation, write_meta
 
 from harness import Process, canal, tailrace
+from harness.server import PASSWORDS
 
 
 def test_a_client_whose_own_filter_takes_more_tables_stops_the_takeover(source):
@@ -32,3 +33,18 @@ def test_canals_black_lists_hide_names_in_any_letter_case(source):
     Process("run", file, env=environment).wait_for_log("with no copy")
     source.execute("INSERT INTO TMP_t VALUES (9); INSERT INTO Users VALUES (1, 123)")
     assert canal.take(canal.subscribe(port, "shop"), 1)[0].values == ("1",)
+
+
+def test_a_flink_file_can_accept_a_risk(source, tmp_path):
+    source.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+
+    def check(risk, expect):
+        (file := tmp_path / "flink.yaml").write_text(
+            f"source: {{type: mysql, hostname: 127.0.0.1, port: {source.server.port},\n"
+            f"  username: reader, password: {PASSWORDS['reader']}, tables: {source.name}.t,\n"
+            f"  accept: {risk}}}\nsink: {{type: values}}\n"
+        )
+        return tailrace("check", file, expect=expect)
+
+    check("log-filters", 0)
+    assert "'all' is not a risk" in check("all", 1).output

@@ -270,6 +270,8 @@ class Translator {
     if (const auto ids = block.value("server-id")) {
       spec_.source.query["server-id"] = trim(split(*ids, '-').front());
     }
+    // Not a key of Flink's. Such a file has no address to put it in.
+    if (const auto accepted = block.value("accept")) spec_.source.query["accept"] = *accepted;
     for (const TablePattern& pattern : read_patterns(block.required("tables"))) {
       give(pattern.glob ? "tables" : "tables-regex", pattern.glob.value_or(pattern.regex), block,
            "tables");
