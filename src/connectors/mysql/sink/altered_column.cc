@@ -140,8 +140,11 @@ class Merge {
  private:
   void merge_type() {
     // A type that the user made wider than the source's stays for as long as it is wide enough.
+    // The spelling alone does not tell, as MariaDB prints int as int(11).
+    const bool has_other_size =
+        held_.type != old_.type || held_.length != old_.length || held_.scale != old_.scale;
     const bool is_users_choice = column_.type == old_.type && !has_labels(column_) &&
-                                 !equal_ignoring_case(own_.type, before_.type) &&
+                                 has_other_size && !equal_ignoring_case(own_.type, before_.type) &&
                                  dialect_.fit(column_, held_) == Dialect::Fit::kAll;
     const bool recollates = before_.collation != after_.collation;
     if (recollates || (before_.type != after_.type && !is_users_choice)) merged_.type = after_.type;
