@@ -29,7 +29,8 @@ def test_memory_is_bounded_in_a_backfill_of_wide_rows_among_narrow_ones(
     )
     source.execute(narrow_rows())
     source.execute(
-        f"INSERT INTO t SELECT id - {WIDE_ROWS}, REPEAT('x', 1048576) FROM t WHERE id <= {2 * WIDE_ROWS}"
+        f"INSERT INTO t SELECT id - {WIDE_ROWS}, REPEAT('x', 1048576)"
+        f" FROM t WHERE id <= {2 * WIDE_ROWS}"
     )
     pipeline, process = start_with_little_memory(
         source if engine == "mysql" else source.address, sqlite_sink
