@@ -7,8 +7,6 @@ import subprocess
 import urllib.error
 import urllib.request
 
-import pytest
-
 from bank import create_bank, transferring
 from harness import ROOT, STOPPED, Pipeline, free_port, install
 from harness.browser import render

@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from harness import ROOT
+from harness import PROGRAM, ROOT
+from harness.program import PLANTED_PROGRAM
 
 SIMULATE = ROOT / "build/unit/simulate"
 
@@ -51,3 +52,17 @@ def test_a_planted_mistake_is_caught_and_replays_from_its_seed(mistake):
     assert "simulation: process 1 starts" in replays[0].stderr
     assert replays[0].stderr == replays[1].stderr
     assert simulate(seed).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("bug", "program"),
+    [
+        ("pipeline.commit_rows_apart", SIMULATE),
+        ("copy.ignore_window", SIMULATE),
+        ("reader.skip_visibility_wait", PLANTED_PROGRAM),
+        ("paimon.skip_lease_check", PLANTED_PROGRAM),
+    ],
+)
+def test_a_planted_bug_is_not_in_the_released_program(bug, program):
+    assert program.read_bytes().count(bug.encode()) > 0
+    assert PROGRAM.read_bytes().count(bug.encode()) == 0

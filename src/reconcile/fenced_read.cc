@@ -32,7 +32,10 @@ Result<const Value*> row_of_key(const Table& table, const std::string& key, Aren
 }
 
 FencedRead::FencedRead(TrackedTable& table, Plan plan) : table_(&table), plan_(std::move(plan)) {
-  if (plan_.kind != Kind::kSplit && !fault_point("copy.ignore_window")) table.open(window_);
+#ifdef TAILRACE_PLANTED_BUGS
+  if (fault_point("copy.ignore_window")) return;
+#endif
+  if (plan_.kind != Kind::kSplit) table.open(window_);
 }
 
 void FencedRead::make_void() {
