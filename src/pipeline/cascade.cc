@@ -8,50 +8,8 @@
 namespace tailrace {
 namespace {
 
-using Action = ForeignKey::Action;
-
-// Deeper than any server cascades, so only a sink that has drifted gets here.
-constexpr int kMaxDepth = 32;
 // The spellings of a key of several columns multiply. Past this, the child is read again instead.
 constexpr std::size_t kMostSpellings = 10'000;
-
-bool overlap(std::span<const std::size_t> left, std::span<const std::size_t> right) {
-  return std::ranges::find_first_of(left, right) != left.end();
-}
-
-// Whether the change leaves the link's children alone, whatever the log left out of it.
-bool spares_children(const ChildLink& link, const Change& change) {
-  const auto is_null = [&](std::size_t column) { return change.before[column].is_null(); };
-  const auto is_kept = [&](std::size_t column) {
-    return change.after[column].is_absent() || change.after[column] == change.before[column];
-  };
-  return std::ranges::any_of(link.parent_columns, is_null) ||
-         (change.after != nullptr && std::ranges::all_of(link.parent_columns, is_kept));
-}
-
-// Nothing if the log left out a value that the children refer to.
-std::optional<Change> child_predicate(const ChildLink& link, const Change& parent, bool deletes,
-                                      Arena& arena) {
-  const Table& child = *link.child->table;
-  const bool copies = parent.after != nullptr && link.key->on_update == Action::kCascade;
-  auto* where = arena.make<Value>(child.columns.size());
-  Value* set = deletes ? nullptr : arena.make<Value>(child.columns.size());
-  for (std::size_t i = 0; i < link.child_columns.size(); ++i) {
-    const std::size_t from = link.parent_columns[i];
-    const std::size_t to = link.child_columns[i];
-    if (parent.before[from].is_absent()) return std::nullopt;
-    where[to] = parent.before[from].copied_to(arena);
-    if (deletes) continue;
-    // A child keeps its own spelling of each value that the parent keeps.
-    if (copies && parent.after[from] == where[to]) continue;
-    set[to] = copies ? parent.after[from].copied_to(arena) : Value::null();
-  }
-  return Change{.operation = deletes ? Operation::kDeleteWhere : Operation::kUpdateWhere,
-                .tolerant = true,
-                .table = &child,
-                .before = where,
-                .after = set};
-}
 
 // False if the rows have no key to be read by, or if that read would delete the kept ones.
 bool read_again(TrackedTable& table, std::span<const Change> updates) {
@@ -73,7 +31,7 @@ Status Cascader::follow(SourceTable& parent, std::span<const Change> changes, in
       if (!predicates) predicates = std::make_shared<Batch>();
       auto predicate = child_predicate(link, change, effect->deletes, predicates->arena);
       if (link.key->in_doubt) warn_of_doubt(link);
-      if (predicate && depth < kMaxDepth && !link.key->in_doubt) {
+      if (predicate && depth < kMaxCascadeDepth && !link.key->in_doubt) {
         predicates->changes.push_back(*predicate);
       } else {
         repair({&*effect, 1});
@@ -95,7 +53,8 @@ void Cascader::warn_of_doubt(const ChildLink& link) {
 
 void Cascader::note_delete(SourceTable& parent) {
   for (const ChildLink& link : tables_.children(parent)) {
-    if (const auto effect = effect_of(link, true)) gather(*effect, possible_effects_);
+    if (const auto effect = effect_of(link, true))
+      gather_effects(tables_, *effect, possible_effects_);
   }
 }
 
@@ -111,34 +70,9 @@ bool Cascader::may_have_changed(const SourceTable& table) const {
   });
 }
 
-std::optional<Cascader::Effect> Cascader::effect_of(const ChildLink& link, bool parent_deleted) {
-  const Action action = parent_deleted ? link.key->on_delete : link.key->on_update;
-  if (action == Action::kNone) return std::nullopt;
-  return Effect{&link, parent_deleted && action == Action::kCascade};
-}
-
-bool Cascader::recomputes(const Effect& effect) {
-  return !effect.deletes &&
-         std::ranges::any_of(effect.link->child->table->columns, &Column::generated);
-}
-
-std::vector<Cascader::Effect> Cascader::onward(const Effect& effect) {
-  std::vector<Effect> effects;
-  for (const ChildLink& link : tables_.children(*effect.link->child)) {
-    if (!effect.deletes && !overlap(link.parent_columns, effect.link->child_columns)) continue;
-    if (const auto next = effect_of(link, effect.deletes)) effects.push_back(*next);
-  }
-  return effects;
-}
-
-void Cascader::gather(const Effect& effect, std::set<Effect>& effects) {
-  if (!effects.insert(effect).second) return;
-  for (const Effect& next : onward(effect)) gather(next, effects);
-}
-
 Status Cascader::apply(const Effect& effect, const BatchPtr& predicates, int depth) {
   SourceTable& child = *effect.link->child;
-  const std::vector<Effect> next = onward(effect);
+  const std::vector<Effect> next = onward_effects(tables_, effect);
   std::optional<std::vector<Change>> affected;
   bool exact = TRY(suit_to_sink(*effect.link, *predicates));
   if (exact && (!next.empty() || recomputes(effect))) {
@@ -229,15 +163,14 @@ Result<bool> Cascader::suit_to_sink(const ChildLink& link, Batch& predicates) {
 
 void Cascader::repair(std::span<const Effect> effects) {
   std::set<Effect> all;
-  for (const Effect& effect : effects) gather(effect, all);
+  for (const Effect& effect : effects) gather_effects(tables_, effect, all);
   for (const Effect& effect : all) repair_child(effect);
 }
 
 void Cascader::repair_child(const Effect& effect) {
   const SourceTable& child = *effect.link->child;
   if (child.tracked == nullptr) return;
-  const bool moves_rows = overlap(child.table->key, effect.link->child_columns);
-  child.tracked->miss_changes(effect.deletes || moves_rows, !effect.deletes);
+  child.tracked->miss_changes(removes_keys(effect), !effect.deletes);
 }
 
 }  // namespace tailrace

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pipeline/committer.h"
+#include "pipeline/foreign_key_actions.h"
 #include "pipeline/readback/target_view.h"
 #include "pipeline/shape/shaper.h"
 #include "pipeline/source_tables.h"
@@ -39,22 +40,6 @@ class Cascader {
   void end_transaction() { possible_effects_.clear(); }
 
  private:
-  // A foreign key's action on the child: its rows go, or the key's columns change.
-  struct Effect {
-    const ChildLink* link = nullptr;
-    bool deletes = false;
-
-    auto operator<=>(const Effect&) const = default;
-  };
-
-  static std::optional<Effect> effect_of(const ChildLink& link, bool parent_deleted);
-  // Whether a generated column may change along with the key's, which only a read can tell.
-  static bool recomputes(const Effect& effect);
-  // The effects that this one has in turn.
-  std::vector<Effect> onward(const Effect& effect);
-  // Adds the effect, and all that follow from it.
-  void gather(const Effect& effect, std::set<Effect>& effects);
-
   // `predicates.changes` are the effect's kDeleteWhere or kUpdateWhere changes.
   Status apply(const Effect& effect, const BatchPtr& predicates, int depth);
   // The effect as changes of single rows, with the columns that `next` refers to. Nothing if the
