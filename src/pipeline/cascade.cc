@@ -141,6 +141,7 @@ Result<bool> Cascader::suit_to_sink(const ChildLink& link, Batch& predicates) {
     if (!shaper_.plain_column(*child, column)) return false;
     if (sink_.keeps_collations) continue;
     std::vector<Value> texts;
+    texts.reserve(predicates.changes.size());
     for (const Change& predicate : predicates.changes) texts.push_back(predicate.before[column]);
     const auto others = TRY(spellings_.find_others(child, column, texts, predicates.arena));
     if (!others) return false;
