@@ -75,7 +75,7 @@ def test_case_on_another_server(server_of, shared_server, sqlite_sink, case, ver
 
 # The cases with a value that PostgreSQL cannot hold: in which part, and how the stop names it.
 STOPS_IN_POSTGRES = {
-    "binary-padding-changes": ("copy", "column l of public.loose holds a NUL character"),
+    "binary-padding-changes": ("copy", "column s of public.k holds a NUL character"),
     "charset-changes": ("copy", "column k of public.odd holds 0x8790"),
     "ddl-add-column-computed": ("stream", 'column d of public.u holds "0000-00-00"'),
     "ddl-rewrites-values": ("copy", 'column d of public.invalid holds "2021-02-30"'),
@@ -94,8 +94,9 @@ STOPS_IN_POSTGRES = {
     ],
 )
 def test_case_into_postgres(source, postgres_sink, case):
-    pipeline = Pipeline(source, postgres_sink)
     stops_in, message = STOPS_IN_POSTGRES.get(case.stem, (None, None))
+    # Several tables may hold such a value. One worker meets them in the order of their names.
+    pipeline = Pipeline(source, postgres_sink, *(("--copy-workers", 1) if stops_in else ()))
     for part, sql in zip(("copy", "stream"), split_at("stream", case.read_text()), strict=True):
         source.script(sql)
         if part == stops_in:
