@@ -110,6 +110,7 @@ class PostgresDatabase:
         self.server = server
         self.name = name
         self.address = f"postgres://{user}:{PASSWORD}@127.0.0.1:{server.port}/{name}"
+        self.source_address = self.address
         self.sink_address = f"{self.address}?schema=public"
 
     def connect(self) -> psycopg.Connection[Any]:

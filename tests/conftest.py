@@ -118,6 +118,13 @@ def postgres_server():
 
 
 @pytest.fixture
+def pg(postgres_server):
+    """An empty database on `postgres_server`, to be a source."""
+    with postgres_server.database() as database:
+        yield database
+
+
+@pytest.fixture
 def postgres_sink(postgres_server):
     """An empty database on `postgres_server`. Its tables go to the schema `public`."""
     with postgres_server.database() as database:

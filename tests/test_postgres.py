@@ -10,6 +10,7 @@ import time
 import pytest
 
 from harness import KILLED, STOPPED, Pipeline, Proxy, Repeating, wait_for
+from harness.database import MysqlDatabase
 from harness.postgres import PostgresServer, assert_same, postgres_tool
 from harness.process import spawn
 
@@ -19,12 +20,6 @@ SUMS = (
     " (SELECT COALESCE(SUM(delta), 0) FROM pgbench_history)"
 )
 COUNT = "SELECT COUNT(*) FROM pgbench_history"
-
-
-@pytest.fixture
-def pg(postgres_server):
-    with postgres_server.database() as database:
-        yield database
 
 
 @pytest.fixture(params=["postgres", "mysql", "sqlite"])
@@ -48,6 +43,7 @@ def eventually_same(process, source, sink):
 def create_bench(database):
     command = [postgres_tool("pgbench"), "--initialize", "--quiet", database.address]
     subprocess.run(command, check=True, capture_output=True, timeout=120)
+    database.execute("ALTER TABLE pgbench_history REPLICA IDENTITY FULL")
 
 
 @contextlib.contextmanager
@@ -71,7 +67,7 @@ def seeing_whole_transactions(sink):
     def check():
         assert len(set(reader.execute(SUMS)[0])) == 1
 
-    is_mysql = hasattr(sink, "source_address")
+    is_mysql = isinstance(sink, MysqlDatabase)
     with sink.connect() if is_mysql else contextlib.nullcontext(sink) as reader:
         with Repeating(check, pause=0.2) as repeating:
             yield
@@ -327,9 +323,6 @@ def test_partitions_that_the_log_cannot_describe_never_give_a_wrong_row(pg, sqli
     pipeline.catch_up()
     assert_same(pg, sqlite_sink)
     pg.execute("DELETE FROM bare WHERE id = 2")
-    assert "lacks the old row" in pipeline.catch_up(expect=STOPPED).log
-    assert sqlite_sink.value("SELECT COUNT(*) FROM bare") == 2
-    pipeline.command("position set", "--to", "latest")
     pipeline.catch_up()
     assert_same(pg, sqlite_sink)
 
@@ -497,10 +490,9 @@ def test_runs_of_keys_replace_their_own_rows_and_none_between(source, postgres_s
 
 def test_check_changes_nothing_and_says_what_publishing_would_break(pg, sqlite_sink):
     pg.execute("CREATE TABLE bare (n int); CREATE UNLOGGED TABLE scratch (id int PRIMARY KEY)")
-    report = json.loads(Pipeline(pg.address, sqlite_sink).command("check", "--json").output)
-    assert report["ok"]
-    bare, scratch = report["findings"]
-    assert "refuses to UPDATE" in bare["message"]
+    check = Pipeline(pg.address, sqlite_sink).command("check", "--json", expect=1)
+    bare, scratch = json.loads(check.output)["findings"]
+    assert "refuse to UPDATE" in bare["message"]
     assert "unlogged" in scratch["message"]
     assert pg.execute("SELECT pubname FROM pg_publication") == []
     assert pg.execute(f"SELECT 1 FROM pg_replication_slots WHERE database = '{pg.name}'") == []

@@ -3,7 +3,9 @@
 #include "cli/wiring.h"
 
 #include <array>
+#include <filesystem>
 
+#include "base/process.h"
 #include "base/text.h"
 #include "connectors/canal/canal_sink.h"
 #include "connectors/jsonl/jsonl_sink.h"
@@ -140,6 +142,33 @@ void name_source_database(const Address& source, Connectors& connectors) {
   };
 }
 
+// A PostgreSQL source names a pipeline's slot after its sink. Where one address can stand for
+// several sinks, each with a position of its own, the name must tell them apart.
+void tell_pipelines_apart(const Configuration& configuration, Connectors& connectors) {
+  const Address& sink = configuration.sink;
+  const auto is_local = [](const Endpoint& endpoint) {
+    return endpoint.host == "localhost" || endpoint.host == "::1" ||
+           endpoint.host.starts_with("127.");
+  };
+  const bool has_position_store = sink.scheme == "-" || sink.scheme == "canal";
+  if (!has_position_store &&
+      (sink.path.contains("://") || !std::ranges::all_of(sink.endpoints, is_local))) {
+    return;
+  }
+  const std::string process = process_name();
+  std::string place = process.substr(0, process.rfind(':'));
+  if (has_position_store) {
+    std::error_code failure;
+    place +=
+        (std::filesystem::absolute(configuration.state_directory, failure) / "").lexically_normal();
+  }
+  connectors.open_source = [open = std::move(connectors.open_source),
+                            place](SourceOptions options) {
+    options.pipeline += '@' + place;
+    return open(options);
+  };
+}
+
 Result<Connectors> choose_connectors(const Configuration& configuration) {
   Connectors connectors;
   connectors.open_source = std::bind_front(
@@ -167,7 +196,10 @@ Result<Connectors> choose_connectors(const Configuration& configuration) {
 Result<Connectors> connect(const Configuration& configuration) {
   Connectors connectors = TRY(choose_connectors(configuration));
   const Address& source = configuration.source;
-  if (source.scheme == "postgres") name_source_database(source, connectors);
+  if (source.scheme == "postgres") {
+    name_source_database(source, connectors);
+    tell_pipelines_apart(configuration, connectors);
+  }
   if (source.scheme == "kafka" && source.query.contains("partition")) {
     connect_peers(configuration, connectors);
   }

@@ -41,6 +41,7 @@ class Checker {
     Source* source = source_.get();
     source_server_ = source->server();
     options_ = with_names_of(*source, options_);
+    recall_position();
     report_.findings.append_range(TRY(source->check()));
     apply_edits(TRY(source->start(StartPoint())).state, now_);
     for (TablePtr& table : TRY(source->tables(now_))) {
@@ -53,6 +54,16 @@ class Checker {
       report_.findings.push_back({Severity::kWarning, std::move(message), "Check its spelling."});
     }
     return {};
+  }
+
+  // The position names what the source keeps for a pipeline that has run. `check_sink` reports
+  // whatever fails here.
+  void recall_position() {
+    const auto sink = connectors_.open_sink(sink_options(options_));
+    const auto seen = sink.and_then([](const auto& opened) { return opened->status(); });
+    const auto stored =
+        seen ? read_position(seen->checkpoint).value_or(std::nullopt) : std::nullopt;
+    if (stored) std::ignore = source_->parse_position(stored->position);
   }
 
   Status check_sink() {

@@ -18,6 +18,32 @@ Status Committer::write(const BatchPtr& owner, std::span<const Change> changes) 
   return sink_.write(owner, changes);
 }
 
+Status Committer::truncate(const SchemaChange& change, const Origin& origin) {
+  edit(change.state);
+  if (!sink_.traits().holds_tables) {
+    open_rows_ += change.steps.size();
+    return sink_.write_truncation(change, origin);
+  }
+  // A target's own TRUNCATE would commit by itself, or hide the rows from readers that began
+  // earlier.
+  const auto batch = std::make_shared<Batch>();
+  auto* own_origin = batch->arena.make<Origin>();
+  *own_origin = {.id = batch->arena.copy(origin.id), .time = origin.time};
+  for (const TableChange& step : change.steps) {
+    const Table& table = *batch->tables.emplace_back(step.before);
+    auto* where = batch->arena.make<Value>(table.columns.size());
+    if (const auto column = table.find_column(kSourceColumn); column && step.only_source) {
+      where[*column] = Value::of_text(batch->arena.copy(*step.only_source));
+    }
+    batch->changes.push_back({.operation = Operation::kDeleteWhere,
+                              .tolerant = true,
+                              .table = &table,
+                              .before = where,
+                              .origin = own_origin});
+  }
+  return write(batch, batch->changes);
+}
+
 void Committer::advance(const Origin& origin) {
   if (origin.place.empty()) return;
   position_->advance(origin);

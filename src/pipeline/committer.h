@@ -36,6 +36,8 @@ class Committer {
 
   void begin_step() { ++open_steps_; }
   Status write(const BatchPtr& owner, std::span<const Change> changes);
+  // Adds kTruncate steps, in the target's terms, to the open transaction.
+  Status truncate(const SchemaChange& change, const Origin& origin);
   // Counts rows of a source table for those who watch.
   void count(const Table& table, Operation operation, std::size_t rows) {
     if (hooks_.activity != nullptr) open_changes_[table.name].add(operation, rows);

@@ -153,11 +153,36 @@ class Runner {
     if (const Job* job = desk_.current(); job && job->command().kind == Command::Kind::kMove) {
       remedy_ = {.recovery = recovery_for(job->command()), .move_to = job->command().to};
     }
-    return run_session(options_, *source, *sink_, checkpoint_, desk_, remedy_, stop_);
+    SessionEnd end = run_session(options_, *source, *sink_, checkpoint_, desk_, remedy_, stop_);
+    if (!end.status && !checkpoint_.contains(kPositionEntry)) withdraw(*source, end);
+    return end;
+  }
+
+  // A first run that ends with nothing saved leaves the source as it found it.
+  void withdraw(Source& source, const SessionEnd& end) {
+    const ErrorKind kind = end.status.error().kind;
+    if (kind == ErrorKind::kTransient || kind == ErrorKind::kFenced) {
+      // It is tried again, or else a commit whose answer was lost may still take effect.
+      if (!stop_ || !end.sink_is_sound) return;
+    }
+    const auto withdrawn = [&]() -> Status {
+      // An alter that failed half way is finished by whoever acquires the sink next.
+      if (!end.sink_is_sound) {
+        sink_.reset();
+        const auto saved = TRY(TRY(open_sink())->acquire());
+        if (!saved || saved->contains(kPositionEntry)) return {};
+      }
+      return source.withdraw();
+    }();
+    if (withdrawn) return;
+    log_warning("what this run made at the source may still be there: " +
+                withdrawn.error().message);
   }
 
   Result<std::unique_ptr<Source>> open_source() {
-    return within("source", connectors_.open_source(source_options(options_)));
+    SourceOptions options = source_options(options_);
+    options.stop = &stop_;
+    return within("source", connectors_.open_source(options));
   }
 
   Result<std::unique_ptr<Sink>> open_sink() {

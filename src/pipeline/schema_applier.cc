@@ -147,11 +147,14 @@ Status SchemaApplier::renew_outdated() {
 Status SchemaApplier::apply(const SchemaChange& change, const Origin& origin,
                             const Recovery& recovery) {
   if (change.gap || recovery.replays) TRY(check_kept_rows(recovery, reconciler_));
-  committer_.edit(change.state);
+  CheckpointEdits state = change.state;
   SchemaChange selected{.statement = change.statement, .gap = change.gap};
   for (const TableChange& step : change.steps) {
+    const auto stale = take_stale_rows(step, state);
+    if (stale && repair_in_part(step, *stale)) continue;
     if (auto meant = track(step)) selected.steps.push_back(std::move(*meant));
   }
+  committer_.edit(std::move(state));
   if (change.gap) {
     log_warning(text("gap: {}; lost: {}", change.gap->cause, change.gap->lost));
     committer_.edit(add_gap(describe_gap(*change.gap, recovery), committer_.checkpoint()));
@@ -159,6 +162,33 @@ Status SchemaApplier::apply(const SchemaChange& change, const Origin& origin,
   if (change.gap || recovery.replays) mark_for_recovery(recovery, selected);
   if (!change.gap && selected.steps.empty()) return committer_.commit();
   return alter_target(selected, &origin);
+}
+
+Status SchemaApplier::truncate(const SchemaChange& change, const Origin& origin) {
+  if (rules_are_guessed(options_)) return no_stored_rules("apply a schema change");
+  SchemaChange selected;
+  for (const TableChange& step : change.steps) {
+    if (auto meant = track(step)) selected.steps.push_back(std::move(*meant));
+  }
+  const ShapePlan plan = TRY(shaper_.plan(selected, /*joining=*/false));
+  keeper_.note_plan(selected, plan.reload);
+  TRY(committer_.truncate(plan.target, origin));
+  return keeper_.list_kept_rows();
+}
+
+bool SchemaApplier::repair_in_part(const TableChange& step, const StaleRows& stale) {
+  TrackedTable* tracked = reconciler_.find(step.before->name);
+  if (tracked == nullptr || step.before->key.empty() ||
+      options_.shape.on_ddl != DdlPolicy::kApply) {
+    return false;
+  }
+  // Messages cannot be searched for stale rows, and kept rows could not be told from those.
+  const bool can_sweep = sink_.traits().holds_tables && !tracked->work().kept.any();
+  if (!stale.regions.empty() && !can_sweep) return false;
+  log_info(text("some partitions of {} will be repaired", step.before->name.display()));
+  reconciler_.void_reads(*tracked);
+  tracked->repair(stale);
+  return true;
 }
 
 void SchemaApplier::mark_for_recovery(const Recovery& recovery, SchemaChange& selected) {

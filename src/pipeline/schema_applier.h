@@ -30,8 +30,13 @@ class SchemaApplier {
   // Commits the change with the position, which must already be past it.
   // If it has a gap, the same commit records that and marks every table as `recovery` says.
   Status apply(const SchemaChange& change, const Origin& origin, const Recovery& recovery = {});
+  // Adds a transaction's truncations to the open commit, ahead of its rows. The target must be one
+  // that follows DDL.
+  Status truncate(const SchemaChange& change, const Origin& origin);
 
  private:
+  // Returns false if the table must be read in full instead.
+  bool repair_in_part(const TableChange& step, const StaleRows& stale);
   // Notes a step in the pipeline's own tables, and returns what it means for the selected ones.
   std::optional<TableChange> track(TableChange step);
   // Hides and repairs what targets hold from an earlier meaning of the rules.

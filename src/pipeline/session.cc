@@ -5,6 +5,7 @@
 #include "base/fault.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "model/waiting.h"
 #include "pipeline/backlog_gauge.h"
 #include "pipeline/committer.h"
 #include "pipeline/copy_progress.h"
@@ -278,6 +279,7 @@ class Session {
       wakeup_.wait(kBusySinkWait);
       TRY(committer_.poll());
     }
+    if (!stop_ && !is_for_job_) TRY(require_no_waits());
     log_info(text("{} at {}", stop_ ? "stopped" : "caught up", committer_.position().display()));
     return {};
   }
@@ -289,6 +291,19 @@ class Session {
     if (edits || edits.error().kind == ErrorKind::kTransient) return {};
     TRY(save());
     return std::unexpected(std::move(edits.error()));
+  }
+
+  // A table that waits for a person would keep a run from ever catching up.
+  Status require_no_waits() const {
+    const WaitingTables waiting = read_waiting(checkpoint_);
+    if (waiting.empty()) return {};
+    const WaitingTable& first = waiting.begin()->second;
+    const std::string others =
+        waiting.size() == 1 ? ""
+                            : text("; 'tailrace status' lists all {} that wait", waiting.size());
+    return fail(ErrorKind::kFatal,
+                text("the other tables have caught up, but {}{}", first.reason, others),
+                first.remedy);
   }
 
   // A sink's readers get some time to take the transactions before a stop.
@@ -358,7 +373,9 @@ class Session {
 
   Status apply_rows(const BatchPtr& batch, const Transaction& transaction,
                     std::span<const Change> changes) {
-    if (!inside_transaction_) {
+    if (transaction.truncation) {
+      TRY(truncate(transaction));
+    } else if (!inside_transaction_) {
       // Should the rest never come, taking this part back must not cost any other transaction.
       if (!transaction.complete) TRY(committer_.commit());
       if (!changes.empty() || !transaction.complete) committer_.begin_step();
@@ -383,6 +400,26 @@ class Session {
     } else {
       fault_point("pipeline.inside_transaction");
     }
+    return {};
+  }
+
+  // Begins a transaction that empties tables.
+  Status truncate(const Transaction& transaction) {
+    TRY(committer_.commit());
+    TRY(committer_.flush());
+    const SchemaChange& change = *transaction.truncation;
+    const bool is_all =
+        transaction.complete && transaction.change_count == 0 && change.steps.size() == 1;
+    in_schema_change_ = true;
+    // The target's own TRUNCATE is faster. Under any other policy, no row goes.
+    if (is_all || options_.shape.on_ddl != DdlPolicy::kApply) {
+      if (is_all) committer_.advance(*transaction.origin);
+      TRY(schemas_.apply(change, *transaction.origin));
+    } else {
+      TRY(schemas_.truncate(change, *transaction.origin));
+    }
+    in_schema_change_ = false;
+    if (!is_all) committer_.begin_step();
     return {};
   }
 
@@ -476,6 +513,7 @@ class Session {
   BacklogGauge backlog_;
   const Clock::time_point began_ = Clock::now();
 
+  const bool is_for_job_ = desk_.current() != nullptr;  // Whose own report tells of any waits.
   Caution caution_;
   bool forgive_conflict_ = false;
   std::set<TableName> forgiven_;

@@ -151,6 +151,11 @@ class CanalSink final : public Sink {
     return {};
   }
 
+  Status write_truncation(const SchemaChange& change, const Origin& origin) override {
+    writer_->write_definition(change, origin);
+    return publish();
+  }
+
   Status commit(const CheckpointEdits& edits) override {
     writer_->end_transaction();
     TRY(publish());

@@ -1,5 +1,6 @@
 #include "connectors/postgres/client/connection.h"
 
+#include <fcntl.h>
 #include <libpq-fe.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -7,6 +8,8 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
+#include <thread>
 #include <utility>
 
 #include "base/text.h"
@@ -54,6 +57,37 @@ std::unexpected<Error> not_connected(std::string_view display, std::string_view 
                     : "Check that the server is running, and the address's host and port.");
 }
 
+using Handle = std::unique_ptr<PGconn, decltype(&PQfinish)>;
+
+Handle connect_with(const std::map<std::string, std::string>& parameters) {
+  std::vector<const char*> keys;
+  std::vector<const char*> values;
+  for (const auto& [key, value] : parameters) {
+    keys.push_back(key.c_str());
+    values.push_back(value.c_str());
+  }
+  keys.push_back(nullptr);
+  values.push_back(nullptr);
+  return {PQconnectdbParams(keys.data(), values.data(), /*expand_dbname=*/0), PQfinish};
+}
+
+// Only libpq's blocking call keeps to connect_timeout and tries each host in turn, so an attempt
+// that may be given up runs on a thread of its own.
+Result<Handle> connect_unless_stopped(const Settings& settings, Connection::Mode mode) {
+  auto parameters = settings.parameters;
+  parameters["replication"] = mode == Connection::Mode::kReplication ? "database" : "";
+  if (settings.stop == nullptr) return connect_with(parameters);
+  std::packaged_task<Handle()> task(std::bind_front(connect_with, std::move(parameters)));
+  std::future<Handle> handle = task.get_future();
+  std::jthread thread(std::move(task));
+  while (handle.wait_for(kLongestPoll) != std::future_status::ready) {
+    if (!*settings.stop) continue;
+    thread.detach();
+    return fail(ErrorKind::kTransient, "interrupted");
+  }
+  return handle.get();
+}
+
 ErrorKind kind_of(std::string_view state) {
   // Connections, conflicts, resources, shutdowns, locks, a busy slot, a standby, an idle session.
   for (const std::string_view passing :
@@ -99,6 +133,7 @@ Connection::Connection(pg_conn* handle, int wake, const Settings& settings)
       socket_(PQsocket(handle)),
       wake_(wake),
       display_(settings.display),
+      stop_(settings.stop),
       timeout_(settings.read_timeout) {}
 
 Connection::~Connection() {
@@ -110,17 +145,10 @@ Connection::~Connection() {
 }
 
 Result<std::unique_ptr<Connection>> Connection::open(const Settings& settings, Mode mode) {
-  std::vector<const char*> keys;
-  std::vector<const char*> values;
-  for (const auto& [key, value] : settings.parameters) {
-    keys.push_back(key.c_str());
-    values.push_back(value.c_str());
-  }
-  keys.insert(keys.end(), {"replication", nullptr});
-  values.insert(values.end(), {mode == Mode::kReplication ? "database" : "", nullptr});
+  Handle opened = TRY(connect_unless_stopped(settings, mode));
   const int wake = eventfd(0, EFD_CLOEXEC);
   if (wake < 0) return fail(ErrorKind::kTransient, "too many files are open");
-  PGconn* handle = PQconnectdbParams(keys.data(), values.data(), /*expand_dbname=*/0);
+  PGconn* handle = opened.release();
   std::unique_ptr<Connection> connection(new Connection(handle, wake, settings));
   if (PQstatus(handle) != CONNECTION_OK || PQsetnonblocking(handle, 1) != 0) {
     return not_connected(settings.display, PQerrorMessage(handle));
@@ -132,6 +160,7 @@ Result<std::unique_ptr<Connection>> Connection::open(const Settings& settings, M
                 text("Use PostgreSQL {} or later.", kOldestVersion / 10000));
   }
   TRY(connection->query(std::string(kSessionSettings)));
+  if (settings.keeps_currency) TRY(connection->query("RESET lc_monetary"));
   // It ends a statement whose client is gone. Not every system has it.
   const auto watching = connection->query("SET client_connection_check_interval = '1s'");
   if (!watching && connection->broken()) return std::unexpected(watching.error());
@@ -156,6 +185,8 @@ Result<Reply> Connection::query(const std::string& statements) {
 
 Result<Reply> Connection::query(const std::string& statement,
                                 const std::vector<std::string>& parameters) {
+  last_error_ = {};
+  TRY(require_going());
   std::vector<const char*> values;
   values.reserve(parameters.size());
   for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
@@ -179,6 +210,8 @@ Status Connection::copy_out(const std::string& statement,
 }
 
 Status Connection::send(const std::string& statements) {
+  last_error_ = {};
+  TRY(require_going());
   if (statements.contains('\0')) return fail(ErrorKind::kFatal, "a query holds a NUL character");
   if (broken() || PQsendQuery(handle_, statements.c_str()) == 0) return lost();
   return flush();
@@ -255,6 +288,15 @@ bool Connection::broken() const {
   return timed_out_ || PQstatus(handle_) != CONNECTION_OK;
 }
 
+Descriptor Connection::duplicate_socket() const {
+  return Descriptor(fcntl(socket_, F_DUPFD_CLOEXEC, 0));
+}
+
+Status Connection::require_going() const {
+  if (stop_ != nullptr && *stop_) return fail(ErrorKind::kTransient, "interrupted");
+  return {};
+}
+
 void Connection::interrupt() const {
   eventfd_write(wake_, 1);
 }
@@ -292,6 +334,7 @@ Result<bool> Connection::await(bool writing, Duration longest) const {
       {{socket_, static_cast<short>(writing ? POLLIN | POLLOUT : POLLIN), 0}, {wake_, POLLIN, 0}}};
   poll(watched.data(), watched.size(), static_cast<int>(std::min(longest, kLongestPoll).count()));
   if (watched[1].revents != 0) return fail(ErrorKind::kTransient, "interrupted");
+  TRY(require_going());
   return watched[0].revents != 0;
 }
 

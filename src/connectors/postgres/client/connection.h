@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/descriptor.h"
 #include "connectors/postgres/client/settings.h"
 
 struct pg_conn;
@@ -100,6 +101,8 @@ class Connection {
   void set_timeout(std::optional<Duration> timeout) { timeout_ = timeout; }
   [[nodiscard]] const ServerError& last_error() const { return last_error_; }
   [[nodiscard]] bool broken() const;
+  // For another thread to watch or shut down.
+  [[nodiscard]] Descriptor duplicate_socket() const;
 
   // Makes every wait for input fail, now and later.
   void interrupt() const;
@@ -108,6 +111,7 @@ class Connection {
   Connection(pg_conn* handle, int wake, const Settings& settings);
 
   Result<Reply> last_reply();
+  [[nodiscard]] Status require_going() const;
   Status flush();
   // Reads what arrives until `done` is true.
   Status read_until(const std::function<bool()>& done);
@@ -122,6 +126,7 @@ class Connection {
   const int socket_;
   const int wake_;
   const std::string display_;
+  const std::atomic<bool>* const stop_;
   std::optional<Duration> timeout_;
   char* copy_data_ = nullptr;
   ServerError last_error_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <span>
 #include <string>
@@ -18,6 +19,8 @@ struct Settings {
   std::map<std::string, std::string> own;            // Those of `own_keys` that the address has.
   std::string display;                               // Safe to print.
   Duration read_timeout = std::chrono::seconds(60);  // For an answer that should come at once.
+  const std::atomic<bool>* stop = nullptr;  // Once it is set, every wait for the server fails.
+  bool keeps_currency = false;              // Money is printed as the database's users see it.
 
   // The query takes libpq's parameters, password-file, read-timeout and `own_keys`.
   static Result<Settings> from_address(const Address& address,

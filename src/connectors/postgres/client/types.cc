@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "connectors/postgres/client/money.h"
 #include "connectors/postgres/client/settings.h"
 #include "model/portable.h"
 
@@ -163,6 +164,7 @@ std::optional<Value> decode_cell(const Column& column, std::string_view cell, Ar
       }
       return parse_number<std::int64_t>(cell).transform(Value::of_signed);
     case Type::kDecimal:
+      if (is_amount(column)) return decode_amount(column, cell, arena);
       return Value::of_decimal(is_unbounded_decimal(column) || !is_finite_decimal(cell)
                                    ? arena.copy(cell)
                                    : with_scale(cell, column.scale, "", arena));

@@ -1,5 +1,8 @@
 #include "connectors/postgres/source/alteration.h"
 
+#include "base/text.h"
+#include "connectors/postgres/source/partition_bounds.h"
+
 namespace tailrace::postgres {
 namespace {
 
@@ -26,11 +29,38 @@ bool is_spelt_alike(const Column& before, const Column& after) {
          after.length >= before.length && before.scale == after.scale;
 }
 
-bool has_rewritten_files(const Storage& before, const Storage& now) {
-  return std::ranges::any_of(before.files, [&](const auto& file) {
-    const auto found = now.files.find(file.first);
-    return found == now.files.end() || found->second != file.second;
+// The database's currency may have come to have another number of decimals.
+bool is_repriced(const Column& before, const Column& after) {
+  return has_same_type(before, after) &&
+         (before.type != after.type || before.scale != after.scale ||
+          (after.native_type == "money[]") != (before.native_type == "money[]"));
+}
+
+// A partition that has gone may have been rewritten first, but its rows go with it.
+bool has_rewritten_files(const Evidence& before, const Evidence& now) {
+  return std::ranges::any_of(before.heaps, [&](const auto& heap) {
+    const auto found = now.heaps.find(heap.first);
+    return found != now.heaps.end() && found->second.file != heap.second.file;
   });
+}
+
+bool has_respelt_types(const Evidence& before, const Evidence& now) {
+  for (const auto& [column, stamps] : before.types) {
+    const auto current = now.types.find(column);
+    if (current == now.types.end()) continue;
+    for (const auto& [part, stamp] : stamps) {
+      const auto found = current->second.find(part);
+      if (found != current->second.end() && found->second != std::abs(stamp)) return true;
+    }
+  }
+  return false;
+}
+
+// Whether something that bears on every row has happened, which the log does not report.
+bool has_lost_track(const Evidence& before, const CatalogTable& now) {
+  return before.membership != now.evidence.membership ||
+         (before.is_complete && before.publication != now.evidence.publication) ||
+         has_respelt_types(before, now.evidence) || has_suspect_file(before, now, now.oid);
 }
 
 }  // namespace
@@ -68,17 +98,28 @@ TablePtr define(const Relation& relation, const Table& earlier, const Table& lat
   return has_shape(*table, relation) ? table : nullptr;
 }
 
-TableChange plan_alteration(const TablePtr& before, const Storage& storage, const TablePtr& after,
+std::optional<Relation> as_table(const Relation& partition, const Table& earlier,
+                                 const Table* later) {
+  std::map<int, Relation::Attribute> attributes;
+  for (const Relation::Attribute& attribute : partition.attributes) {
+    const Column* column = later == nullptr ? nullptr : find_match(*later, attribute);
+    if (column == nullptr) column = find_match(earlier, attribute);
+    if (column == nullptr || !attributes.emplace(number_of(*column), attribute).second) {
+      return std::nullopt;
+    }
+  }
+  Relation table{.oid = oid_of(earlier), .name = earlier.name, .identity = 'f'};
+  for (auto& [number, attribute] : attributes) table.attributes.push_back(std::move(attribute));
+  return table;
+}
+
+TableChange plan_alteration(const TablePtr& before, const Evidence& evidence, const TablePtr& after,
                             const CatalogTable& now) {
   TableChange step{.kind = TableChange::Kind::kAlter, .before = before, .after = after};
   // VACUUM FULL and TRUNCATE rewrite too, but alter no column.
-  const bool was_rewritten = has_rewritten_files(storage, now.storage);
-  const auto is_new = [&](Oid partition) { return !storage.files.contains(partition); };
-  // The log shows no partition being attached, detached, dropped or truncated by itself.
-  step.reload =
-      storage.membership != now.storage.membership || key_numbers(*before) != key_numbers(*after) ||
-      (is_partitioned(*after) && (was_rewritten || std::ranges::any_of(now.attached, is_new)));
-  int last_number = storage.last_number;
+  const bool was_rewritten = has_rewritten_files(evidence, now.evidence);
+  step.reload = key_numbers(*before) != key_numbers(*after) || has_lost_track(evidence, now);
+  int last_number = evidence.last_number;
   for (const Column& column : after->columns) {
     const int number = number_of(column);
     const auto old = std::ranges::find(before->columns, number, number_of);
@@ -92,14 +133,66 @@ TableChange plan_alteration(const TablePtr& before, const Storage& storage, cons
       continue;
     }
     step.columns.push_back({.before = old - before->columns.begin()});
-    const auto edit = now.storage.edits.find(number);
+    const auto edit = now.evidence.edits.find(number);
     const bool was_altered =
-        edit == now.storage.edits.end() || !std::ranges::contains(storage.edits, *edit);
+        edit == now.evidence.edits.end() || !std::ranges::contains(evidence.edits, *edit);
     step.reload |=
-        (was_rewritten && was_altered) ||
+        (was_rewritten && was_altered) || is_repriced(*old, column) ||
         (!has_same_type(*old, column) && (was_rewritten || !is_spelt_alike(*old, column)));
   }
   return step;
+}
+
+bool has_suspect_file(const Evidence& evidence, const CatalogTable& now, Oid heap) {
+  const auto known = evidence.heaps.find(heap);
+  const auto current = now.evidence.heaps.find(heap);
+  if (known == evidence.heaps.end() || current == now.evidence.heaps.end()) return false;
+  const HeapFacts& facts = now.heaps.at(heap);
+  if (known->second.file == current->second.file || facts.has_old_rows) return false;
+  const bool is_partition = heap != now.oid;
+  // The log then lacks the truncation of a partition, too.
+  if (is_partition && evidence.via_root) return true;
+  // The server does not let a relation that a publication names become unlogged.
+  if ((is_partition ? known->second.membership : evidence.membership) != 0) return false;
+  if (!evidence.is_complete) return false;
+  return !facts.was_truncated &&
+         (current->second.toast == 0 || current->second.toast != known->second.toast);
+}
+
+bool has_stayed(const Evidence& evidence, const CatalogTable& now, Oid partition) {
+  const auto current = now.evidence.heaps.find(partition);
+  if (current == now.evidence.heaps.end()) return false;
+  const Heap& known = evidence.heaps.at(partition);
+  return known.membership == current->second.membership &&
+         (known.link == current->second.link || (known.link.empty() && !evidence.is_complete));
+}
+
+std::optional<StaleRows> find_stale_partitions(const Evidence& evidence, const CatalogTable& now) {
+  if (!is_partitioned(*now.table)) return std::nullopt;
+  StaleRows stale;
+  std::vector<std::string> conditions;
+  const auto is_sound = [&](Oid oid) {
+    const auto known = evidence.heaps.find(oid);
+    if (known == evidence.heaps.end()) return now.heaps.at(oid).was_born_here;
+    return known->second.trust == Heap::Trust::kFollowed && has_stayed(evidence, now, oid) &&
+           !has_suspect_file(evidence, now, oid);
+  };
+  for (const auto& [oid, heap] : evidence.heaps) {
+    if (is_sound(oid) || heap.trust == Heap::Trust::kUnread) continue;
+    // Its rows may have come under any bounds that it has had since.
+    const bool may_have_moved =
+        evidence.via_root && now.heaps.contains(oid) && !has_stayed(evidence, now, oid);
+    stale.regions.push_back(may_have_moved ? KeyRegion()
+                                           : partition_region(*now.table, heap.bounds));
+  }
+  for (const auto& [oid, heap] : now.evidence.heaps) {
+    if (is_sound(oid)) continue;
+    conditions.push_back(text("({})", partition_condition(*now.table, oid, heap.bounds)));
+  }
+  constexpr std::size_t kMostConditions = 200;
+  stale.where = conditions.size() > kMostConditions ? "true" : join(conditions, " OR ");
+  if (stale.where.empty() && stale.regions.empty()) return std::nullopt;
+  return stale;
 }
 
 }  // namespace tailrace::postgres

@@ -2,6 +2,7 @@
 
 #include "connectors/postgres/source/catalog.h"
 #include "model/schema_change.h"
+#include "model/stale_rows.h"
 
 // Works out what happened to a table from how it was and how it is.
 
@@ -13,9 +14,24 @@ bool has_shape(const Table& table, const Relation& relation);
 // has a column or a key that neither of them explains.
 TablePtr define(const Relation& relation, const Table& earlier, const Table& later);
 
-// The kAlter from `before`, which had `storage`, to `after`, which is no newer than `now`. It asks
+// The same for a partition, whose columns may be in another order and whose key is its own: what
+// the log would say of its table. Nothing if it has a column that neither definition has.
+std::optional<Relation> as_table(const Relation& partition, const Table& earlier,
+                                 const Table* later);
+
+// The kAlter from `before`, which had `evidence`, to `after`, which is no newer than `now`. It asks
 // for a reload unless every stored value is known to have survived.
-TableChange plan_alteration(const TablePtr& before, const Storage& storage, const TablePtr& after,
+TableChange plan_alteration(const TablePtr& before, const Evidence& evidence, const TablePtr& after,
                             const CatalogTable& now);
+
+// Whether the heap has another file, and may have gained or lost rows with it that the log lacks.
+// SET UNLOGGED and back leaves no other trace.
+bool has_suspect_file(const Evidence& evidence, const CatalogTable& now, Oid heap);
+
+// Whether it has been the same partition of the table, in the publication, since `evidence`.
+bool has_stayed(const Evidence& evidence, const CatalogTable& now, Oid partition);
+
+// The rows of a partitioned table that must be put right. Nothing if there are none.
+std::optional<StaleRows> find_stale_partitions(const Evidence& evidence, const CatalogTable& now);
 
 }  // namespace tailrace::postgres

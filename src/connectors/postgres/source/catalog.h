@@ -4,19 +4,26 @@
 #include <set>
 
 #include "connectors/postgres/client/connection.h"
+#include "connectors/postgres/source/evidence.h"
 #include "connectors/postgres/source/pgoutput.h"
+#include "connectors/postgres/source/visibility.h"
 #include "model/selection.h"
 
 namespace tailrace::postgres {
 
-// The traces by which the catalog betrays changes to rows that the log does not report.
-struct Storage {
-  int last_number = 0;                // Of any column, dropped ones too.
-  std::map<Oid, Oid> files;           // Of the table, or of each of its partitions.
-  std::map<int, std::int64_t> edits;  // For each column, the last transaction that altered it.
-  Oid membership = 0;                 // Changes if it leaves the publication and returns.
-
-  bool operator==(const Storage&) const = default;
+// What is true of a `Heap` now, and is not saved.
+struct HeapFacts {
+  TableName name;
+  // It has been a partition of this table since it was made, and its file is its first.
+  bool was_born_here = false;
+  bool was_truncated = false;  // That is where its file comes from.
+  bool has_old_rows = false;   // A query found a row that is older than the last look's evidence.
+  bool is_logged = true;       // An unlogged or foreign one is not.
+  bool has_identity = false;   // Without one, it refuses UPDATE and DELETE once it is published.
+  bool has_full_identity = false;
+  bool is_listed = false;  // The publication names it.
+  bool is_readable = false;
+  bool is_owned = false;
 };
 
 // A table as the catalog has it now.
@@ -24,23 +31,51 @@ struct CatalogTable {
   Oid oid = 0;
   // Only the key is unique and not null, since the log does not tell when any other rule began.
   TablePtr table;
-  Storage storage;
+  Evidence evidence;
+  std::map<Oid, HeapFacts> heaps;
   // What a column holds in rows that are older than it. Absent if that is not one known value.
   std::map<int, OwnedValue> fills;
-  std::set<Oid> attached;  // The partitions that were tables of their own first.
-  bool is_logged = true;
-  bool is_published = false;
-  bool is_narrowed = false;   // By a row filter or a column list.
-  bool has_identity = false;  // Without one, a published table refuses UPDATE and DELETE.
+  std::map<Oid, std::string> labels;  // Of the enums in `evidence.types`.
+  std::set<int> enum_columns;         // Those whose values are a bare label.
+  bool is_published_whole = false;    // Along with any partition that it gains.
+  bool is_narrowed = false;           // By a row filter or a column list.
   bool is_readable = false;
+  bool hides_rows = false;  // By row-level security.
   bool is_owned = false;
+  bool has_primary_key = false;  // One that is not deferrable.
+  bool has_virtual_column = false;
+
+  [[nodiscard]] bool is_published() const;
 };
 
-using Catalog = std::map<Oid, CatalogTable>;
+struct Publication {
+  bool exists = false;
+  bool has_all_operations = false;
+  bool via_root = false;
+  bool lacks_generated_columns = false;  // On a server that could publish them.
+};
 
-// The selected tables, partitions aside. With `only`, just that one.
+// One look at the catalog.
+struct Catalog {
+  std::map<Oid, CatalogTable> tables;  // The selected ones that have columns, partitions aside.
+  std::map<Oid, Oid> roots;            // For each of their heaps, its table.
+  Publication publication;
+  Snapshot snapshot;
+  std::uint64_t number = 0;  // Tells a stream's looks apart.
+
+  [[nodiscard]] const CatalogTable* find(Oid oid) const;
+};
+
+// With `only`, it has just that table, or the one that it is a partition of.
 Result<Catalog> read_catalog(Connection& connection, const Selection& selection,
                              const std::string& publication, Oid only = 0);
+// The same, in a transaction that is open and repeats its reads.
+Result<Catalog> read_catalog_in_transaction(Connection& connection, const Selection& selection,
+                                            const std::string& publication, Oid only);
+
+// A subquery with the `relid` of the table and of each of its partitions. The server's functions
+// for this, and for publications and identities, would wait for any exclusive lock on a table.
+std::string select_tree(Oid table);
 
 // The open transactions that have written to the table, as an array's text; empty if there are
 // none. Unless `among` is empty, only those that it lists.

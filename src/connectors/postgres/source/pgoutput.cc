@@ -3,7 +3,6 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "connectors/postgres/client/types.h"
-#include "connectors/postgres/source/catalog.h"
 
 namespace tailrace::postgres {
 namespace {
@@ -19,15 +18,24 @@ Oid take_oid(ByteReader& reader) {
 }
 
 // A large value that an update left alone is absent.
-Result<Value*> take_tuple(ByteReader& reader, const Table& table, Arena& arena) {
-  if (reader.big_endian(2) != table.columns.size()) return malformed("row");
+Result<Value*> take_tuple(ByteReader& reader, const Table& table, const RowLayout& layout,
+                          Arena& arena) {
+  if (reader.big_endian(2) != layout.columns.size()) return malformed("row");
   auto* row = arena.make<Value>(table.columns.size());
-  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+  for (const std::size_t i : layout.columns) {
     const std::uint8_t kind = reader.u8();
     if (kind == 'n') row[i] = Value::null();
     if (kind == 'n' || kind == 'u') continue;
     const std::string_view cell = reader.take(reader.big_endian(4));
     if (kind != 't' || !reader.ok()) return malformed("row");
+    if (layout.may_not_be_utf8 && !is_utf8(cell)) {
+      return fail(ErrorKind::kFatal,
+                  text("a value of {}.{} is not UTF-8, and the database's encoding, SQL_ASCII, "
+                       "does not say what it is",
+                       table.name.display(), table.columns[i].name),
+                  "Leave the table out with --exclude. Or correct the row, and move past this with "
+                  "'tailrace position set --to latest'.");
+    }
     const auto value = decode_cell(table.columns[i], cell, arena);
     if (!value) {
       return fail(ErrorKind::kFatal,
@@ -40,18 +48,10 @@ Result<Value*> take_tuple(ByteReader& reader, const Table& table, Arena& arena) 
   return row;
 }
 
-Value* key_of(const Table& table, const Value* row, Arena& arena) {
-  auto* key = arena.make<Value>(table.columns.size());
-  for (const std::size_t column : table.key) key[column] = row[column];
-  return key;
-}
-
-Status require_old_row(const Table& table, const Change& change) {
-  if (!table.key.empty() || is_whole(table, change.before)) return {};
-  return fail(ErrorKind::kFatal,
-              text("a change to {}, which has no key, lacks the old row", table.name.display()),
-              "Give it a primary key, or REPLICA IDENTITY FULL along with all its partitions. Then "
-              "move past this with 'tailrace position set --to latest'.");
+Value* identity_of(const Table& table, const RowLayout& layout, const Value* row, Arena& arena) {
+  auto* identity = arena.make<Value>(table.columns.size());
+  for (const std::size_t column : layout.identity) identity[column] = row[column];
+  return identity;
 }
 
 }  // namespace
@@ -88,28 +88,32 @@ Oid relation_of_row(std::string_view message) {
   return take_oid(reader);
 }
 
-Status decode_row(std::string_view message, const Table& table, Arena& arena, Change& change) {
+Status decode_row(std::string_view message, const Table& table, const RowLayout& layout,
+                  Arena& arena, Change& change) {
   ByteReader reader(message);
   const std::uint8_t kind = reader.u8();
   take_oid(reader);
   change.operation = kind == 'I'   ? Operation::kInsert
                      : kind == 'U' ? Operation::kUpdate
                                    : Operation::kDelete;
+  change.incomplete = kind != 'I' && table.key.empty() && !layout.identity.empty() &&
+                      layout.identity.size() < table.columns.size();
   std::uint8_t part = reader.u8();
-  if (part == 'K' || part == 'O') {
-    const Value* old = TRY(take_tuple(reader, table, arena));
-    // What a partition's own replica identity leaves out comes as NULL, whatever its root's says.
-    const bool is_whole = part == 'O' && (table.key.empty() || !is_partitioned(table));
-    change.before = is_whole ? old : key_of(table, old, arena);
-    if (kind == 'D') return require_old_row(table, change);
+  if (kind != 'I' && (part == 'K' || part == 'O')) {
+    // What the replica identity leaves out comes as NULL.
+    const Value* old = TRY(take_tuple(reader, table, layout, arena));
+    change.before = layout.identity.empty() ? old : identity_of(table, layout, old, arena);
+    if (kind == 'D') return {};
     part = reader.u8();
   }
   if (part != 'N' || kind == 'D') return malformed("row");
-  Value* row = TRY(take_tuple(reader, table, arena));
+  Value* row = TRY(take_tuple(reader, table, layout, arena));
   change.after = row;
   if (kind == 'I') return {};
-  if (change.before == nullptr) change.before = key_of(table, row, arena);
-  TRY(require_old_row(table, change));
+  if (change.before == nullptr) {
+    if (layout.identity.empty()) return malformed("update, with no old row");
+    change.before = identity_of(table, layout, row, arena);
+  }
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     if (row[i].is_absent()) row[i] = change.before[i];
   }

@@ -37,8 +37,18 @@ Result<std::vector<Oid>> parse_truncate(std::string_view message);
 
 // Of an insert, update or delete. Zero if the message is too short.
 Oid relation_of_row(std::string_view message);
-// Sets the operation and the rows. `table` has the columns of the message's relation.
-Status decode_row(std::string_view message, const Table& table, Arena& arena, Change& change);
+
+// How the rows of one relation become rows of a table.
+struct RowLayout {
+  std::vector<std::size_t> columns;   // For each of the relation's attributes, the table's column.
+  std::vector<std::size_t> identity;  // The columns that an old row has. Empty if it has all.
+  bool may_not_be_utf8 = false;       // The database has no encoding, so its text is any bytes.
+};
+
+// Sets the operation and the rows. A change to a table with no key is `incomplete` if the log has
+// only part of the old row.
+Status decode_row(std::string_view message, const Table& table, const RowLayout& layout,
+                  Arena& arena, Change& change);
 
 // A time as the protocol has it, in microseconds since 1970.
 std::int64_t take_time(ByteReader& reader);

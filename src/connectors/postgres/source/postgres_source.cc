@@ -4,7 +4,9 @@
 
 #include <thread>
 
+#include "base/log.h"
 #include "base/text.h"
+#include "connectors/postgres/client/sql_text.h"
 #include "connectors/postgres/directory/directory.h"
 #include "connectors/postgres/source/snapshot_reader.h"
 #include "connectors/postgres/source/source_check.h"
@@ -15,6 +17,7 @@ namespace tailrace::postgres {
 namespace {
 
 constexpr const char* kIdentityEntry = "source/identity";
+constexpr Duration kWithdrawalTimeout(5000);
 constexpr std::int64_t kLittleSpareLog = std::int64_t{256} << 20;
 
 class PostgresSource final : public Source {
@@ -24,6 +27,7 @@ class PostgresSource final : public Source {
       : server_{.settings = std::move(settings), .options = options},
         connection_(std::move(connection)) {
     server_.given_publication = server_.settings.own_value("publication");
+    server_.sets_full_identity = server_.settings.own_value("replica-identity") == "full";
     server_.slot = server_.settings.own_value("slot");
     if (server_.slot.empty()) {
       server_.slot =
@@ -43,6 +47,16 @@ class PostgresSource final : public Source {
         "('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint END"));
     server_.timeline = static_cast<std::uint32_t>(timeline.row().integer(0));
     is_standby_ = timeline.row().is_null(0);
+    const Reply facts = TRY(connection_->query(
+        "RESET lc_monetary; SELECT quote_ident(current_user), getdatabaseencoding() = 'SQL_ASCII', "
+        "current_setting('max_locks_per_transaction')::bigint * "
+        "current_setting('max_connections')::bigint, scale(1::money::numeric) <> 2"));
+    server_.account = facts.row()[0];
+    server_.has_no_encoding = facts.row().boolean(1);
+    server_.lock_slots = facts.row().integer(2);
+    // The C locale would print such an amount with its point in the wrong place.
+    server_.settings.keeps_currency = facts.row().boolean(3);
+    if (!server_.settings.keeps_currency) TRY(connection_->query("SET lc_monetary = 'C'"));
     return {};
   }
 
@@ -60,12 +74,33 @@ class PostgresSource final : public Source {
       return fail(ErrorKind::kConfig, std::move(problem.message), std::move(problem.remedy));
     }
     slot_before_enrolling_ = TRY(read_slot(*connection_, server_.slot));
-    return postgres::enrol(*connection_, server_);
+    if (!has_run_) TRY(refuse_first_run());
+    // The log can be read only from a time when the publication existed. A pipeline that has run
+    // may follow tables that it could not start on now, so its stream keeps the publication.
+    if (!has_run_) TRY(Publisher(*connection_, server_).update({}));
+    if (has_run_) TRY(Publisher(*connection_, server_).make_publication());
+    return make_slot(*connection_, server_);
+  }
+
+  Status withdraw() override {
+    if (!owns_slot_ && !owns_publication_) return {};
+    Settings settings = server_.settings;
+    settings.stop = nullptr;
+    settings.read_timeout = kWithdrawalTimeout;
+    settings.parameters["connect_timeout"] = "5";
+    const auto connection = TRY(Connection::open(settings));
+    if (owns_slot_) TRY(drop_slot(*connection, server_.slot));
+    if (!owns_publication_) return {};
+    TRY(connection->query("SET TRANSACTION READ WRITE; DROP PUBLICATION IF EXISTS " +
+                          quote_name(server_.publication())));
+    return {};
   }
 
   Result<Start> start(const StartPoint& from) override {
-    CheckpointEdits state =
-        TableFollower::first_entries(TRY(read_to_follow(*connection_, server_)));
+    // Without `enrol` this is `check`, which asks for the tables that a run would have.
+    CheckpointEdits state = TableFollower::first_entries(
+        slot_before_enrolling_ ? TRY(Publisher(*connection_, server_).update({}))
+                               : PublishedCatalog{TRY(read_logged_tables())});
     state[kIdentityEntry] = identity_;
     const Lsn lsn = TRY(find_place(from));
     return Start{server_.at(lsn), std::move(state)};
@@ -78,6 +113,7 @@ class PostgresSource final : public Source {
   // The slot's default name comes from the sink's address, which may have changed since.
   Result<std::unique_ptr<Position>> parse_position(std::string_view serialized) override {
     const WalPosition position = TRY(WalPosition::parse(serialized));
+    has_run_ = true;
     if (server_.settings.own_value("slot").empty() && server_.slot != position.slot()) {
       server_.slot = position.slot();
     }
@@ -92,6 +128,9 @@ class PostgresSource final : public Source {
                                                const Checkpoint& checkpoint) override {
     const Lsn from = WalPosition::of(position).lsn();
     TRY(require_history(WalPosition::of(position), checkpoint));
+    for (const Finding& finding : TRY(find_children_left_out(*connection_, server_))) {
+      log_warning(text("{}. {}", finding.message, finding.remedy));
+    }
     return open_stream(server_, from, checkpoint);
   }
 
@@ -137,6 +176,29 @@ class PostgresSource final : public Source {
   }
 
  private:
+  Result<Catalog> read_logged_tables() {
+    Catalog catalog =
+        TRY(read_catalog(*connection_, server_.options.selection, server_.publication()));
+    std::erase_if(catalog.tables, [](const auto& table) { return is_unlogged(table.second); });
+    return catalog;
+  }
+
+  // Says all that is in the way at once, before anything is changed.
+  Status refuse_first_run() {
+    if (server_.has_given_slot() && slot_before_enrolling_->is_active) {
+      return fail(ErrorKind::kConfig, text("the slot {} is in use by another reader", server_.slot),
+                  "Each pipeline needs a slot of its own. Name another in the address, or none.");
+    }
+    const Catalog catalog = TRY(read_logged_tables());
+    owns_slot_ = !server_.has_given_slot() || !slot_before_enrolling_->exists;
+    owns_publication_ = server_.given_publication.empty() &&
+                        (!server_.has_given_slot() || !catalog.publication.exists);
+    if (const auto problem = check_publication(catalog.publication, server_)) {
+      return fail(ErrorKind::kConfig, problem->message, problem->remedy);
+    }
+    return refuse_obstacles(catalog, server_);
+  }
+
   Status require_identity(const Checkpoint& checkpoint) {
     const auto stored = checkpoint.find(kIdentityEntry);
     if (stored == checkpoint.end() || stored->second != identity_) {
@@ -193,8 +255,9 @@ class PostgresSource final : public Source {
   Status wait_for_open_transactions() {
     if (!slot_before_enrolling_) return {};  // Nothing will be read from this place.
     const std::string open =
-        "SELECT array_agg(backend_xid::text) FROM pg_stat_activity WHERE backend_xid IS NOT NULL "
-        "AND datname = current_database()";
+        "SELECT array_agg(backend_xid::text) FROM (SELECT backend_xid, datname FROM "
+        "pg_stat_activity UNION ALL SELECT transaction, database FROM pg_prepared_xacts) open "
+        "WHERE backend_xid IS NOT NULL AND datname = current_database()";
     const Clock::time_point deadline = Clock::now() + server_.settings.read_timeout;
     for (Reply left = TRY(connection_->query(open)); !left.row().is_null(0);) {
       if (Clock::now() > deadline) {
@@ -214,14 +277,24 @@ class PostgresSource final : public Source {
   std::string name_;
   std::string identity_;
   bool is_standby_ = false;
+  bool has_run_ = false;  // The pipeline has a checkpoint.
+  // For a first run: these are not the user's, nor another pipeline's.
+  bool owns_slot_ = false;
+  bool owns_publication_ = false;
   std::optional<SlotState> slot_before_enrolling_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Source>> open_source(const Address& address, const SourceOptions& options) {
-  Settings settings =
-      TRY(Settings::from_address(address, std::array<std::string, 2>{"slot", "publication"}));
+  Settings settings = TRY(Settings::from_address(
+      address, std::array<std::string, 3>{"slot", "publication", "replica-identity"}));
+  settings.stop = options.stop;
+  if (const auto policy = settings.own.find("replica-identity");
+      policy != settings.own.end() && policy->second != "refuse" && policy->second != "full") {
+    return fail(ErrorKind::kConfig, text("replica-identity cannot be '{}'", policy->second),
+                "It is refuse or full.");
+  }
   const std::string slot = settings.own_value("slot");
   if (slot.size() > kLongestName ||
       slot.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {

@@ -1,10 +1,13 @@
 #include "connectors/postgres/source/snapshot_reader.h"
 
+#include <deque>
+
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
 #include "connectors/postgres/client/types.h"
 #include "connectors/postgres/source/column_lookup.h"
-#include "model/columns.h"
+#include "connectors/postgres/source/table_scan.h"
+#include "model/snapshot_gate.h"
 
 // The stream passes on only what is visible, so no read has to wait for `seen`.
 
@@ -12,44 +15,14 @@ namespace tailrace::postgres {
 namespace {
 
 constexpr std::size_t kFirstRows = 256;
+constexpr std::string_view kOutOfLocks = "53200";
+constexpr std::string_view kInvalidText = "22P02";
+constexpr std::string_view kNoSuchTable = "42P01";
 constexpr std::string_view kBegin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 
-std::string list_columns(const Table& table, std::span<const std::size_t> columns) {
-  std::string list;
-  for (const std::size_t column : columns) {
-    list += (list.empty() ? "" : ",") + quote_name(table.columns[column].name);
-  }
-  return list;
-}
-
-std::string from_clause(const Table& table) {
-  return text("FROM {}{}", is_partitioned(table) ? "" : "ONLY ", quote_table(table.name));
-}
-
-std::string select_all(const Table& table) {
-  return text("SELECT {} {}", list_columns(table, all_columns(table)), from_clause(table));
-}
-
-Result<std::string> key_tuple(const std::string& key) {
-  std::string tuple;
-  std::string scratch;
-  for (const Value& value : TRY(Value::decode_all(key))) {
-    tuple += tuple.empty() ? '(' : ',';
-    if (value.is_null() || value.is_absent()) {
-      tuple += "NULL";
-    } else {
-      append_literal(tuple, input_text(value, scratch));
-    }
-  }
-  return tuple + ')';
-}
-
-Result<std::string> within_range(const Table& table, const KeyRange& range) {
-  const std::string key = list_columns(table, table.key);
-  std::string sql = "WHERE true";
-  if (!range.after.empty()) sql += text(" AND ({})>{}", key, TRY(key_tuple(range.after)));
-  if (!range.last.empty()) sql += text(" AND ({})<={}", key, TRY(key_tuple(range.last)));
-  return sql;
+bool has_user_types(const Table& table) {
+  return std::ranges::any_of(table.columns,
+                             [](const Column& column) { return column.native_type.contains('.'); });
 }
 
 // Turns the server's text into a chunk's rows.
@@ -81,14 +54,13 @@ class RowCollector {
     return add([&](int) { return take_field(line, scratch_); });
   }
 
-  // Runs a COPY. Returns whether rows were left out, as they came after the first `max_bytes`.
-  Result<bool> copy_from(Connection& connection, const std::string& copy, std::size_t max_bytes) {
-    bool is_cut = false;
-    TRY(connection.copy_out(copy, [&](std::string_view line) {
-      is_cut = is_cut || bytes_ > max_bytes;
-      return is_cut ? Status() : add_line(line);
-    }));
-    return is_cut;
+  // Takes lines until it has more than `max_bytes`.
+  TableScan::Visit taking(std::size_t max_bytes) {
+    return [this, max_bytes](std::string_view line) -> Result<bool> {
+      if (bytes_ > max_bytes) return false;
+      TRY(add_line(line));
+      return true;
+    };
   }
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
@@ -102,7 +74,7 @@ class RowCollector {
   std::string scratch_;
 };
 
-class SnapshotReader final : public TableReader {
+class SnapshotReader final : public TableReader, public SnapshotGate {
  public:
   SnapshotReader(SourceServer& server, std::unique_ptr<Connection> connection)
       : server_(server), connection_(std::move(connection)) {
@@ -116,37 +88,34 @@ class SnapshotReader final : public TableReader {
     if (!range.where.empty()) where += text(" AND (\n{}\n)", range.where);
     if (range.share < 1) where += text(" AND random() < {}", range.share);
     const std::size_t limit = range.share <= 0 ? 0 : rows_for(*table, max_bytes);
-    const std::string copy = text("COPY ({} {} ORDER BY {} LIMIT {}) TO STDOUT", select_all(*table),
-                                  where, list_columns(*table, table->key), limit);
-    return read(table, /*exact=*/false, [&](Connection& connection, RowCollector& rows) {
-      return rows.copy_from(connection, copy, max_bytes).transform([&](bool is_cut) {
-        return is_cut || (limit > 0 && rows.count() == limit);
-      });
+    const Read how{.has_condition = !range.where.empty()};
+    return read(table, how, [&](TableScan& scan, RowCollector& rows) {
+      return scan.read_first(where, limit, max_bytes, rows.taking(max_bytes));
     });
   }
 
   Result<Chunk> read_keys(const TablePtr& table, const std::vector<std::string>& keys,
                           std::size_t max_bytes, bool lock, const Position& /*seen*/) override {
-    std::vector<std::string> tuples;
-    tuples.reserve(keys.size());
-    for (const std::string& key : keys) tuples.push_back(TRY(key_tuple(key)));
-    const std::string where =
-        keys.empty() ? "false"
-                     : text("({}) IN ({})", list_columns(*table, table->key), join(tuples, ","));
-    const std::string copy = text("COPY ({} WHERE {}) TO STDOUT", select_all(*table), where);
-    auto chunk = read(table, lock, [&](Connection& connection, RowCollector& rows) {
-      return rows.copy_from(connection, copy, max_bytes);
-    });
+    const bool is_exact = lock && TRY(server_.exact_snapshots.is_way_clear(*connection_));
+    auto chunk = read(table, {.is_apart = is_exact, .is_exact = is_exact},
+                      [&](TableScan& scan, RowCollector& rows) {
+                        return scan.read_keys(keys, rows.taking(max_bytes));
+                      });
     end_snapshot();
     return chunk;
   }
 
   Result<std::optional<std::string>> find_boundary(const TablePtr& table, const KeyRange& range,
                                                    std::uint64_t rows) override {
+    if (is_partitioned(*table)) {
+      const Reply tree =
+          TRY(connection_->query("SELECT count(*) FROM " + select_tree(oid_of(*table)) + " tree"));
+      if (has_too_many_partitions(tree.row().integer(0), server_)) return std::nullopt;
+    }
     const std::string key = list_columns(*table, table->key);
     const auto reply =
-        connection_->query(text("SELECT {0} {1} {2} ORDER BY {0} OFFSET {3} LIMIT 1", key,
-                                from_clause(*table), TRY(within_range(*table, range)), rows));
+        connection_->query(text("SELECT {0} FROM {1} WHERE {2} ORDER BY {0} OFFSET {3} LIMIT 1",
+                                key, own_rows(*table), TRY(within_range(*table, range)), rows));
     if (!reply && reply.error().kind == ErrorKind::kTransient)
       return std::unexpected(reply.error());
     if (!reply || reply->count() == 0) return std::nullopt;
@@ -161,21 +130,47 @@ class SnapshotReader final : public TableReader {
     return boundary;
   }
 
+  Result<bool> is_ready_for_snapshot(const Table& table) override {
+    const Reply locks = TRY(connection_->query(
+        text("SELECT FROM pg_locks WHERE relation IN {} AND mode = 'AccessExclusiveLock' AND "
+             "database = (SELECT oid FROM pg_database WHERE datname = current_database())",
+             select_tree(oid_of(table)))));
+    if (locks.count() > 0) return false;
+    ExactSnapshots& exact = server_.exact_snapshots;
+    const Oid oid = oid_of(table);
+    if (!exact.is_needed_for(oid) || exact.is_attempt_due(oid)) return true;
+    return exact.is_way_clear(*connection_);
+  }
+
   Result<Chunk> open_snapshot(const TablePtr& table, bool /*lock*/,
                               const Position& /*seen*/) override {
     snapshot_table_ = table;
-    return read(table, /*exact=*/true, [&](Connection& connection, RowCollector&) -> Result<bool> {
-      TRY(connection.query(text("COPY ({}) TO STDOUT", select_all(*table))));
+    ExactSnapshots& exact = server_.exact_snapshots;
+    const Read how{
+        .is_apart = true,
+        .is_exact = exact.is_needed_for(oid_of(*table)) && TRY(exact.is_way_clear(*connection_))};
+    exact.note_attempt(oid_of(*table));
+    return read(table, how, [&](TableScan& scan, RowCollector&) -> Result<bool> {
+      later_copies_.assign_range(scan.copy_all());
+      TRY(start_next_copy());
       return false;
     });
   }
 
   Result<Chunk> read_snapshot(std::size_t max_bytes) override {
     if (!snapshot_) return fail(ErrorKind::kTransient, "the snapshot has ended");
+    server_.exact_snapshots.note_success(oid_of(*snapshot_table_));
     RowCollector rows(snapshot_table_);
-    while (const auto line = TRY(snapshot_->next_copy_line())) {
-      TRY(rows.add_line(*line));
-      if (rows.bytes() >= max_bytes) return Chunk{.rows = rows.batch(), .more = true};
+    while (true) {
+      while (const auto line = TRY(snapshot_->next_copy_line())) {
+        TRY(rows.add_line(*line));
+        if (rows.bytes() >= max_bytes) return Chunk{.rows = rows.batch(), .more = true};
+      }
+      if (later_copies_.empty()) break;
+      // A partition may have been renamed or dropped since the snapshot began.
+      if (Status started = start_next_copy(); !started) {
+        return Chunk{.rows = rows.batch(), .refusal = std::move(started.error())};
+      }
     }
     end_snapshot();
     return Chunk{.rows = rows.batch()};
@@ -186,15 +181,17 @@ class SnapshotReader final : public TableReader {
     append_literal(literal, quote_table(name));
     const Reply found = TRY(connection_->query(text("SELECT to_regclass({})", literal)));
     if (found.row().is_null(0)) return Contents::kNoTable;
-    const Reply rows = TRY(connection_->query(text("SELECT 1 FROM {} LIMIT 1", quote_table(name))));
+    auto reply = connection_->query(text("SELECT 1 FROM {} LIMIT 1", quote_table(name)));
+    if (!reply && connection_->last_error().state == kOutOfLocks) return Contents::kUnknown;
+    const Reply rows = TRY(std::move(reply));
     return rows.count() == 0 ? Contents::kNoRows : Contents::kRows;
   }
 
   Result<std::uint64_t> estimate_rows(const Table& table) override {
     const Reply reply = TRY(connection_->query(
         text("SELECT sum(greatest(reltuples, 0))::bigint FROM pg_class WHERE relkind = 'r' AND "
-             "(oid = {0} OR oid IN (SELECT relid FROM pg_partition_tree({0})))",
-             oid_of(table))));
+             "oid IN {}",
+             select_tree(oid_of(table)))));
     return reply.row().integer(0);
   }
 
@@ -215,59 +212,122 @@ class SnapshotReader final : public TableReader {
   }
 
  private:
-  using Query = std::function<Result<bool>(Connection&, RowCollector&)>;
+  // Tells whether more rows may follow.
+  using Query = std::function<Result<bool>(TableScan&, RowCollector&)>;
 
-  // `query` tells whether more rows may follow. An exact read leaves its snapshot open.
-  Result<Chunk> read(const TablePtr& table, bool exact, const Query& query) {
+  struct Read {
+    bool is_apart = false;  // On a connection of its own, whose snapshot stays open.
+    bool is_exact = false;  // If the server can give such a snapshot soon.
+    bool has_condition = false;
+  };
+
+  // What a read's transaction found.
+  struct Outcome {
+    std::optional<Lsn> place;         // Of an exact snapshot.
+    std::optional<CatalogTable> now;  // If the read needs the catalog.
+    bool has_left = false;            // It is no longer a selected table of its own.
+    bool more = false;
+  };
+
+  Result<Chunk> read(const TablePtr& table, const Read& how, const Query& query) {
     end_snapshot();
-    const std::optional<Lsn> place = exact ? std::optional(TRY(open_exact())) : std::nullopt;
-    Connection& connection = exact ? *snapshot_ : *connection_;
-    if (!exact) TRY(connection.query(std::string(kBegin)));
-    // Taken before the snapshot, this keeps out a TRUNCATE or a rewrite, whose rows it cannot see.
-    // Every SELECT takes the same lock.
+    if (how.is_apart) TRY(connect_apart());
+    Connection& connection = how.is_apart ? *snapshot_ : *connection_;
+    TRY(connection.query(std::string(kBegin)));
+    Outcome outcome;
+    if (how.is_exact) {
+      outcome.place = TRY(server_.exact_snapshots.give_to(connection, server_.settings));
+    }
     RowCollector rows(table);
-    Result<bool> more = exact ? Result<bool>(false) : share_lock(*table);
-    if (more) more = query(connection, rows);
-    if (!more && more.error().kind == ErrorKind::kTransient) return std::unexpected(more.error());
-    if (!more && !exact) TRY(connection.query("ROLLBACK"));
-    const bool is_current = TRY(is_still_defined(*connection_, *table));
-    if (more && !exact) TRY(connection.query("ROLLBACK"));
+    Status done = run(connection, *table, query, rows, outcome);
+    const std::string state = done ? "" : connection.last_error().state;
+    if (state == kOutOfLocks) done = lack_of_locks(done.error());
+    if (!done && done.error().kind == ErrorKind::kTransient) return std::unexpected(done.error());
+    if (!done && !how.is_apart) TRY(connection.query("ROLLBACK"));
+    // A label in the key that the read starts from has been renamed.
+    const bool is_respelt = state == kInvalidText && has_user_types(*table) && !how.has_condition;
+    const bool is_current =
+        !outcome.has_left && !is_respelt && TRY(is_still_defined(*connection_, *table));
+    if (done && !how.is_apart) TRY(connection.query("ROLLBACK"));
 
     if (!is_current) server_.alarms.raise(table);
-    if (more && is_current) {
+    if (done && is_current) {
       note_size(*table, rows);
-      const Lsn high = exact ? *place : TRY(read_fence(*connection_));
-      return Chunk{rows.batch(), server_.at(high), exact, *more};
+      const bool is_exact = outcome.place && TRY(has_same_files(*outcome.now));
+      const bool is_news = outcome.now && report(std::move(*outcome.now));
+      const Lsn high = is_exact ? *outcome.place : TRY(read_fence(*connection_, is_news));
+      return Chunk{rows.batch(), server_.at(high), is_exact, outcome.more};
     }
     end_snapshot();
+    // With the table as it was, it is a partition that has just been renamed.
+    const bool may_pass = done || state == kNoSuchTable;
     return Chunk{
         .rows = RowCollector(table).batch(),
         .high = server_.at(TRY(read_fence(*connection_, true))),
-        .refusal = more ? Error{ErrorKind::kTransient, "it has been altered"} : more.error()};
+        .refusal = may_pass ? Error{ErrorKind::kTransient, "it has been altered"} : done.error()};
   }
 
-  Result<bool> share_lock(const Table& table) {
-    TRY(connection_->query(text("LOCK {} IN ACCESS SHARE MODE", quote_table(table.name))));
-    return false;
-  }
-
-  // Only the making of a slot tells exactly where in the log a snapshot stands. This one goes with
-  // its connection.
-  Result<Lsn> open_exact() {
-    auto connection = TRY(Connection::open(server_.settings, Connection::Mode::kReplication));
-    connection->set_timeout(std::nullopt);
-    {
-      const std::scoped_lock lock(mutex_);
-      snapshot_ = std::move(connection);
-      if (is_interrupted_) snapshot_->interrupt();
+  Status run(Connection& connection, const Table& table, const Query& query, RowCollector& rows,
+             Outcome& outcome) {
+    // Taken before the snapshot, this keeps out a TRUNCATE or a rewrite, whose rows it cannot see.
+    // Every SELECT takes the same lock.
+    TRY(connection.query(text("LOCK ONLY {} IN ACCESS SHARE MODE", quote_table(table.name))));
+    if (outcome.place || is_partitioned(table) || has_user_types(table)) {
+      Catalog catalog = TRY(read_catalog_in_transaction(connection, server_.options.selection,
+                                                        server_.publication(), oid_of(table)));
+      auto found = catalog.tables.extract(oid_of(table));
+      outcome.has_left = found.empty();
+      if (outcome.has_left) return {};
+      outcome.now = std::move(found.mapped());
     }
-    const std::string process = TRY(snapshot_->query("SELECT pg_backend_pid()")).row().string(0);
-    TRY(snapshot_->query(std::string(kBegin)));
-    const Reply made = TRY(snapshot_->query(
-        text("CREATE_REPLICATION_SLOT tailrace_read_{} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'use')",
-             process)));
-    if (const auto lsn = parse_lsn(made.row()[1])) return *lsn;
-    return malformed("slot");
+    TableScan scan(connection, server_, table, outcome.now ? &*outcome.now : nullptr);
+    outcome.more = TRY(query(scan, rows));
+    return {};
+  }
+
+  static std::unexpected<Error> lack_of_locks(const Error& error) {
+    return fail(ErrorKind::kConfig, error.message,
+                "Raise max_locks_per_transaction on the source, or grant SELECT on each partition, "
+                "so that a few can be read at a time.");
+  }
+
+  // An exact snapshot is older than its lock, so a TRUNCATE or a rewrite may have come between.
+  Result<bool> has_same_files(const CatalogTable& then) {
+    std::vector<std::string> files;
+    files.reserve(then.evidence.heaps.size());
+    for (const auto& [oid, heap] : then.evidence.heaps)
+      files.push_back(text("({},{})", oid, heap.file));
+    if (files.empty()) return true;
+    return TRY(connection_->query(
+                   text("SELECT FROM (VALUES {}) heap(relid, file) WHERE "
+                        "pg_relation_filenode(relid::oid) IS DISTINCT FROM file::oid",
+                        join(files, ","))))
+               .count() == 0;
+  }
+
+  // The stream must know of every partition and label that the sink may get rows with, as one may
+  // be gone before its next look. Returns whether this reader has not reported the like before.
+  bool report(CatalogTable seen) {
+    const bool is_news = seen.oid != reported_table_ || seen.evidence != reported_;
+    reported_table_ = seen.oid;
+    if (is_news) reported_ = seen.evidence;
+    server_.alarms.raise(std::move(seen));
+    return is_news;
+  }
+
+  Status connect_apart() {
+    auto connection = TRY(Connection::open(server_.settings));
+    connection->set_timeout(std::nullopt);
+    const std::scoped_lock lock(mutex_);
+    snapshot_ = std::move(connection);
+    if (is_interrupted_) snapshot_->interrupt();
+    return {};
+  }
+
+  Status start_next_copy() {
+    TRY(snapshot_->query(later_copies_.front()));
+    later_copies_.pop_front();
+    return {};
   }
 
   void end_snapshot() {
@@ -287,6 +347,9 @@ class SnapshotReader final : public TableReader {
   SourceServer& server_;
   const std::unique_ptr<Connection> connection_;
   TablePtr snapshot_table_;
+  std::deque<std::string> later_copies_;  // Of the open snapshot.
+  Oid reported_table_ = 0;
+  Evidence reported_;
   std::mutex mutex_;  // For `interrupt`.
   std::unique_ptr<Connection> snapshot_;
   bool is_interrupted_ = false;

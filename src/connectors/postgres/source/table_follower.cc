@@ -3,55 +3,50 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "connectors/postgres/source/alteration.h"
+#include "connectors/postgres/source/partition_bounds.h"
 #include "model/saved.h"
 
 namespace tailrace::postgres {
 namespace {
 
 using Kind = TableChange::Kind;
+using Trust = Heap::Trust;
 
-constexpr std::string_view kEntryPrefix = "source/table/";
+constexpr std::string_view kTablePrefix = "source/table/";
+constexpr const char* kHorizonEntry = "source/horizon";
 
-std::string entry_name(Oid oid) {
-  return text("{}{}", kEntryPrefix, oid);
+std::string table_entry(Oid oid) {
+  return text("{}{}", kTablePrefix, oid);
 }
 
-template <typename Map>
-Json to_json(const Map& numbers) {
-  Json json = Json::object();
-  for (const auto& [key, value] : numbers) json.set(std::to_string(key), value);
-  return json;
+std::string partition_prefix(Oid table) {
+  return text("source/partition/{}/", table);
 }
 
-template <typename Map>
-Map from_json(const Json& json) {
-  Map numbers;
-  for (const std::string& key : json.names()) {
-    numbers[parse_number<typename Map::key_type>(key).value_or(0)] =
-        static_cast<Map::mapped_type>(json[key].integer());
-  }
-  return numbers;
-}
-
-std::string serialize(const Table& table, const Storage& storage, bool suspended) {
-  return Json()
-      .set("table", serialize_table(table))
-      .set("suspended", suspended)
-      .set("last_number", storage.last_number)
-      .set("files", to_json(storage.files))
-      .set("edits", to_json(storage.edits))
-      .set("membership", storage.membership)
-      .dump();
-}
-
+// `visit` is given the rest of each name, and the value.
 template <typename Visit>
-Status for_each_entry(const Checkpoint& checkpoint, const Visit& visit) {
-  for (auto entry = checkpoint.lower_bound(std::string(kEntryPrefix));
-       entry != checkpoint.end() && entry->first.starts_with(kEntryPrefix); ++entry) {
+Status for_each_entry(const Checkpoint& checkpoint, std::string_view prefix, const Visit& visit) {
+  for (auto entry = checkpoint.lower_bound(std::string(prefix));
+       entry != checkpoint.end() && entry->first.starts_with(prefix); ++entry) {
     const Json stored = TRY(within(entry->first, Json::parse(entry->second)));
-    visit(TRY(within(entry->first, parse_table(stored["table"].string()))), stored);
+    TRY(within(entry->first, visit(std::string_view(entry->first).substr(prefix.size()), stored)));
   }
   return {};
+}
+
+WaitingTables waiting_by_name(const PublishedCatalog& state) {
+  WaitingTables waiting;
+  for (const auto& [oid, wait] : state.waiting)
+    waiting[state.catalog.find(oid)->table->name] = wait;
+  return waiting;
+}
+
+// Notes the labels and composite types of `seen` that `types` lacks. Returns whether there were
+// any.
+bool add_unproven_stamps(const TypeStamps& seen, TypeStamps& types) {
+  const std::size_t before = types.size();
+  for (const auto& [part, stamp] : seen) types.try_emplace(part, -stamp);
+  return types.size() > before;
 }
 
 }  // namespace
@@ -60,34 +55,43 @@ Result<TableFollower> TableFollower::restore(const Checkpoint& checkpoint,
                                              const Selection& selection) {
   const Selection earlier = TRY(saved_selection(checkpoint, selection));
   TableFollower follower;
-  TRY(for_each_entry(checkpoint, [&](const TablePtr& table, const Json& stored) {
-    if (!selection.contains(table->name) || !earlier.contains(table->name)) {
-      follower.forgotten_[entry_name(oid_of(*table))] = std::nullopt;
-      return;
+  TRY(for_each_entry(checkpoint, kTablePrefix, [&](std::string_view, const Json& stored) -> Status {
+    const TablePtr table = TRY(parse_table(stored["table"].string()));
+    const Oid oid = oid_of(*table);
+    Known known{table, read_evidence(stored, oid), stored["suspended"].boolean()};
+    TRY(for_each_entry(
+        checkpoint, partition_prefix(oid), [&](std::string_view name, const Json& heap) {
+          known.evidence.heaps[parse_number<Oid>(name).value_or(0)] = read_heap(heap);
+          return Status();
+        }));
+    if (selection.contains(table->name) && earlier.contains(table->name)) {
+      follower.tables_[oid] = std::move(known);
+    } else {
+      save(oid, &known, nullptr, follower.forgotten_);
     }
-    follower.tables_[oid_of(*table)] = {table,
-                                        {static_cast<int>(stored["last_number"].integer()),
-                                         from_json<decltype(Storage::files)>(stored["files"]),
-                                         from_json<decltype(Storage::edits)>(stored["edits"]),
-                                         static_cast<Oid>(stored["membership"].integer())},
-                                        stored["suspended"].boolean()};
+    return {};
   }));
+  if (const auto horizon = checkpoint.find(kHorizonEntry); horizon != checkpoint.end()) {
+    follower.horizon_ = parse_number<Xid>(horizon->second).value_or(0);
+  }
+  follower.waiting_ = read_waiting(checkpoint);
+  follower.index_partitions();
   return follower;
 }
 
 Result<std::vector<TablePtr>> TableFollower::stored_tables(const Checkpoint& checkpoint) {
   std::vector<TablePtr> tables;
-  TRY(for_each_entry(checkpoint,
-                     [&](const TablePtr& table, const Json&) { tables.push_back(table); }));
+  TRY(for_each_entry(checkpoint, kTablePrefix, [&](std::string_view, const Json& stored) -> Status {
+    tables.push_back(TRY(parse_table(stored["table"].string())));
+    return {};
+  }));
   return tables;
 }
 
-CheckpointEdits TableFollower::first_entries(const Catalog& catalog) {
-  CheckpointEdits entries;
-  for (const auto& [oid, now] : catalog) {
-    entries[entry_name(oid)] = serialize(*now.table, now.storage, /*suspended=*/false);
-  }
-  return entries;
+CheckpointEdits TableFollower::first_entries(const PublishedCatalog& state) {
+  SchemaChange change;
+  TableFollower().adopt(state, change);
+  return std::move(change.state);
 }
 
 const TablePtr* TableFollower::find(Oid oid) const {
@@ -95,21 +99,217 @@ const TablePtr* TableFollower::find(Oid oid) const {
   return found == tables_.end() || found->second.suspended ? nullptr : &found->second.table;
 }
 
-bool TableFollower::has_followed(const CatalogTable& now) const {
-  const auto known = tables_.find(now.oid);
-  return known != tables_.end() && known->second.storage.membership == now.storage.membership;
+Oid TableFollower::table_of(Oid relation) const {
+  if (tables_.contains(relation)) return relation;
+  const auto root = roots_.find(relation);
+  return root == roots_.end() ? 0 : root->second;
 }
 
-bool TableFollower::fits(const Relation& relation) const {
-  return has_shape(*tables_.at(relation.oid).table, relation);
+FollowedTables TableFollower::followed() const {
+  FollowedTables tables;
+  for (const auto& [oid, known] : tables_) tables[oid] = &known.evidence;
+  return tables;
 }
 
-bool TableFollower::differs_from(const Catalog& catalog) const {
-  const auto is_same = [](const auto& known, const auto& now) {
-    return known.first == now.first && !known.second.suspended &&
-           known.second.storage == now.second.storage && *known.second.table == *now.second.table;
+bool TableFollower::are_all_partitions(Oid oid, const std::set<Oid>& partitions) const {
+  return std::ranges::all_of(tables_.at(oid).evidence.heaps, [&](const auto& heap) {
+    return heap.second.trust == Trust::kUnread || partitions.contains(heap.first);
+  });
+}
+
+bool TableFollower::differs_from(const PublishedCatalog& state) const {
+  if (!forgotten_.empty() || waiting_ != waiting_by_name(state)) return true;
+  const auto is_gone = [&](const auto& known) {
+    return state.catalog.find(known.first) == nullptr;
   };
-  return !forgotten_.empty() || !std::ranges::equal(tables_, catalog, is_same);
+  const auto is_changed = [&](const auto& entry) {
+    const auto& [oid, now] = entry;
+    const auto known = tables_.find(oid);
+    if (state.waiting.contains(oid)) return find(oid) != nullptr;
+    return find(oid) == nullptr || known->second.evidence != now.evidence ||
+           *known->second.table != *now.table;
+  };
+  return std::ranges::any_of(tables_, is_gone) ||
+         std::ranges::any_of(state.catalog.tables, is_changed);
+}
+
+Route TableFollower::route(const Relation& relation, const Catalog& look, SchemaChange& change) {
+  Oid oid = table_of(relation.oid);
+  if (const auto root = look.roots.find(relation.oid); oid == 0 && root != look.roots.end()) {
+    oid = root->second;
+  }
+  if (find(oid) == nullptr) return {};
+  Known& known = tables_.at(oid);
+  const CatalogTable* now = look.find(oid);
+  const bool is_partition = relation.oid != oid;
+  if (is_partition && now != nullptr && !known.evidence.heaps.contains(relation.oid)) {
+    Heap heap = now->evidence.heaps.at(relation.oid);
+    if (!now->heaps.at(relation.oid).was_born_here) heap.trust = Trust::kUnread;
+    admit(oid, relation.oid, std::move(heap), change);
+  }
+  judge(known, look);
+  // These rows may be from a time when it was no partition. Those that count are read instead.
+  if (is_partition && now != nullptr &&
+      (known.evidence.heaps.at(relation.oid).trust != Trust::kFollowed ||
+       !has_stayed(known.evidence, *now, relation.oid))) {
+    known.is_in_doubt = true;
+    return {};
+  }
+
+  const std::optional<Relation> shape =
+      is_partition ? as_table(relation, *known.table, now ? now->table.get() : nullptr) : relation;
+  if (!shape) {
+    suspend(oid, change);
+  } else if (!has_shape(*known.table, *shape)) {
+    reshape(*shape, now, change);
+  }
+  // While a key is dropped, the table can hold rows that its target cannot.
+  if (!known.suspended && !known.table->key.empty() && now != nullptr &&
+      known.evidence.is_complete && known.evidence.key_constraint != now->evidence.key_constraint &&
+      !is_identified_by_key(relation, *known.table)) {
+    suspend(oid, change);
+  }
+  if (known.suspended) return {};
+  Route route = make_route(relation, known.table);
+  route.has_user_types = now != nullptr && !now->evidence.types.empty();
+  if (now != nullptr) route.new_spellings = find_new_spellings(*known.table, known.evidence, *now);
+  return route;
+}
+
+void TableFollower::note_partition(Oid oid, Oid partition, const Catalog& look,
+                                   SchemaChange& change) {
+  // It is followed as a table of its own, whose changes these are not.
+  if (find(partition) != nullptr) suspend(partition, change);
+  if (find(oid) == nullptr) return;
+  if (tables_.at(oid).evidence.heaps.contains(partition)) return;
+  const CatalogTable* now = look.find(oid);
+  const bool is_sound =
+      now != nullptr && now->heaps.contains(partition) && now->heaps.at(partition).was_born_here;
+  admit(oid, partition, is_sound ? now->evidence.heaps.at(partition) : Heap{.trust = Trust::kStale},
+        change);
+}
+
+bool TableFollower::note_reading(const CatalogTable& seen, SchemaChange& change) {
+  if (find(seen.oid) == nullptr) return false;
+  Known& known = tables_.at(seen.oid);
+  bool is_news = false;
+  for (auto [partition, heap] : seen.evidence.heaps) {
+    if (partition == seen.oid) continue;
+    const auto earlier = known.evidence.heaps.find(partition);
+    if (earlier == known.evidence.heaps.end()) {
+      if (!seen.heaps.at(partition).was_born_here) heap.trust = Trust::kStale;
+    } else if (!has_stayed(known.evidence, seen, partition)) {
+      if (earlier->second.bounds != heap.bounds) heap.bounds.clear();
+      heap.trust = Trust::kStale;
+    } else if (earlier->second.trust == Trust::kUnread) {
+      heap.trust = Trust::kStale;
+    } else {
+      continue;
+    }
+    admit(seen.oid, partition, std::move(heap), change);
+    is_news = true;
+  }
+  bool has_new_types = false;
+  for (const auto& [column, stamps] : seen.evidence.types) {
+    has_new_types |= add_unproven_stamps(stamps, known.evidence.types[column]);
+  }
+  if (has_new_types) save(seen.oid, &known, &known, change.state);
+  return is_news || has_new_types;
+}
+
+void TableFollower::note_truncated(Oid oid, const std::set<Oid>& partitions, SchemaChange& change) {
+  const Known& known = tables_.at(oid);
+  StaleRows stale;
+  for (const Oid partition : partitions) {
+    const auto heap = known.evidence.heaps.find(partition);
+    stale.regions.push_back(heap == known.evidence.heaps.end()
+                                ? KeyRegion()
+                                : partition_region(*known.table, heap->second.bounds));
+  }
+  add_stale_rows(known.table, stale, change);
+}
+
+void TableFollower::suspend(Oid oid, SchemaChange& change) {
+  Known& known = tables_.at(oid);
+  if (std::exchange(known.suspended, true)) return;
+  change.steps.push_back({.kind = Kind::kSuspend, .before = known.table});
+  save(oid, &known, &known, change.state);
+}
+
+void TableFollower::adopt(const PublishedCatalog& state, SchemaChange& change) {
+  const Catalog& catalog = state.catalog;
+  merge_edits(std::exchange(forgotten_, {}), change.state);
+  const auto drop_if = [&](const auto& is_gone) {
+    for (auto known = tables_.begin(); known != tables_.end();) {
+      if (!is_gone(known->first, known->second)) {
+        ++known;
+        continue;
+      }
+      change.steps.push_back({.kind = Kind::kDrop, .before = known->second.table});
+      save(known->first, &known->second, nullptr, change.state);
+      known = tables_.erase(known);
+    }
+  };
+  drop_if([&](Oid oid, const Known& /*known*/) { return catalog.find(oid) == nullptr; });
+  // The order of renames that need one another's names is lost, so such tables are made again.
+  drop_if([&](Oid oid, const Known& known) {
+    const TableName& name = catalog.find(oid)->table->name;
+    return name != known.table->name &&
+           (known.suspended || state.waiting.contains(oid) || is_taken(name));
+  });
+  for (const auto& [oid, now] : catalog.tables) {
+    if (!tables_.contains(oid)) continue;
+    if (state.waiting.contains(oid)) {
+      suspend(oid, change);
+    } else {
+      adopt_table(now, change);
+    }
+  }
+  for (const auto& [oid, now] : catalog.tables) {
+    if (tables_.contains(oid) || state.waiting.contains(oid)) continue;
+    change.steps.push_back({.kind = Kind::kCreate, .after = now.table, .reload = true});
+    keep(oid, {now.table, now.evidence}, change);
+  }
+  const WaitingTables waited = std::exchange(waiting_, waiting_by_name(state));
+  merge_edits(edit_waiting(waited, waiting_), change.state);
+  horizon_ = catalog.snapshot.oldest_running();
+  change.state[kHorizonEntry] = std::to_string(horizon_);
+  judged_.clear();
+  index_partitions();
+}
+
+void TableFollower::save(Oid oid, const Known* before, const Known* after, CheckpointEdits& edits) {
+  const std::map<Oid, Heap> none;
+  const auto& old_heaps = before == nullptr ? none : before->evidence.heaps;
+  const auto& new_heaps = after == nullptr ? none : after->evidence.heaps;
+  for (const auto& [partition, heap] : old_heaps) {
+    if (partition == oid || new_heaps.contains(partition)) continue;
+    edits[partition_prefix(oid) + std::to_string(partition)] = std::nullopt;
+  }
+  for (const auto& [partition, heap] : new_heaps) {
+    const auto old = old_heaps.find(partition);
+    // An earlier release listed the partitions in their table's entry.
+    const bool is_saved =
+        old != old_heaps.end() && old->second == heap && before->evidence.is_complete;
+    if (partition == oid || is_saved) continue;
+    edits[partition_prefix(oid) + std::to_string(partition)] = write_heap(heap).dump();
+  }
+  edits[table_entry(oid)] = std::nullopt;
+  if (after == nullptr) return;
+  Json entry;
+  entry.set("table", serialize_table(*after->table)).set("suspended", after->suspended);
+  write_evidence(after->evidence, oid, entry);
+  edits[table_entry(oid)] = entry.dump();
+}
+
+// Until the stream reaches the look, the rows that it shows to be wrong must not stop the stream.
+void TableFollower::judge(Known& known, const Catalog& look) {
+  const Oid oid = oid_of(*known.table);
+  if (std::exchange(judged_[oid], look.number) == look.number || known.is_in_doubt) return;
+  const CatalogTable* now = look.find(oid);
+  known.is_in_doubt = now == nullptr ||
+                      plan_alteration(known.table, known.evidence, now->table, *now).reload ||
+                      find_stale_partitions(known.evidence, *now).has_value();
 }
 
 void TableFollower::reshape(const Relation& relation, const CatalogTable* now,
@@ -120,62 +320,45 @@ void TableFollower::reshape(const Relation& relation, const CatalogTable* now,
       (now == nullptr || now->table->name != relation.name || is_taken(relation.name));
   const TablePtr next = now && !is_blocked ? define(relation, *known.table, *now->table) : nullptr;
   if (!next) return suspend(relation.oid, change);
-  TableChange alteration = plan_alteration(known.table, known.storage, next, *now);
+  TableChange alteration = plan_alteration(known.table, known.evidence, next, *now);
   // The cause may still lie ahead, and the rows before it must not follow the reload.
   if (alteration.reload) return suspend(relation.oid, change);
-  if (*next == *now->table) {
-    return move_to(relation.oid, {next, now->storage}, std::move(alteration), change);
-  }
-  Storage storage = known.storage;
+  Known altered = known;
+  altered.table = next;
+  Evidence& evidence = altered.evidence;
   for (const Column& column : next->columns) {
     const int number = number_of(column);
-    if (number <= known.storage.last_number) continue;
-    storage.last_number = number;
-    storage.edits[number] = now->storage.edits.at(number);
-  }
-  move_to(relation.oid, {next, std::move(storage)}, std::move(alteration), change);
-}
-
-void TableFollower::suspend(Oid oid, SchemaChange& change) {
-  Known known = tables_.at(oid);
-  known.suspended = true;
-  change.steps.push_back({.kind = Kind::kSuspend, .before = known.table});
-  keep(oid, std::move(known), change);
-}
-
-void TableFollower::adopt(const Catalog& catalog, SchemaChange& change) {
-  merge_edits(std::exchange(forgotten_, {}), change.state);
-  const auto drop_if = [&](const auto& is_gone) {
-    for (auto known = tables_.begin(); known != tables_.end();) {
-      if (!is_gone(known->first, known->second)) {
-        ++known;
-        continue;
-      }
-      change.steps.push_back({.kind = Kind::kDrop, .before = known->second.table});
-      change.state[entry_name(known->first)] = std::nullopt;
-      known = tables_.erase(known);
+    if (number <= known.evidence.last_number) continue;
+    evidence.last_number = number;
+    evidence.edits[number] = now->evidence.edits.at(number);
+    if (const auto stamps = now->evidence.types.find(number); stamps != now->evidence.types.end()) {
+      add_unproven_stamps(stamps->second, evidence.types[number]);
     }
-  };
-  drop_if([&](Oid oid, const Known& /*known*/) { return !catalog.contains(oid); });
-  // The order of renames that need one another's names is lost, so such tables are made again.
-  drop_if([&](Oid oid, const Known& known) {
-    const TableName& name = catalog.at(oid).table->name;
-    return name != known.table->name && (known.suspended || is_taken(name));
-  });
-  for (const auto& [oid, now] : catalog) {
-    const auto known = tables_.find(oid);
-    if (known == tables_.end()) continue;
-    const auto& [table, storage, suspended] = known->second;
-    if (!suspended && storage == now.storage && *table == *now.table) continue;
-    TableChange alteration = plan_alteration(table, storage, now.table, now);
-    alteration.reload = alteration.reload || suspended;
-    move_to(oid, {now.table, now.storage}, std::move(alteration), change);
   }
-  for (const auto& [oid, now] : catalog) {
-    if (tables_.contains(oid)) continue;
-    change.steps.push_back({.kind = Kind::kCreate, .after = now.table, .reload = true});
-    keep(oid, {now.table, now.storage}, change);
+  if (*next == *now->table) {
+    evidence.last_number = now->evidence.last_number;
+    evidence.edits = now->evidence.edits;
   }
+  move_to(relation.oid, std::move(altered), std::move(alteration), change);
+}
+
+void TableFollower::admit(Oid oid, Oid partition, Heap heap, SchemaChange& change) {
+  Known& known = tables_.at(oid);
+  known.is_in_doubt |= heap.trust != Trust::kFollowed;
+  change.state[partition_prefix(oid) + std::to_string(partition)] = write_heap(heap).dump();
+  known.evidence.heaps[partition] = std::move(heap);
+  roots_.try_emplace(partition, oid);
+}
+
+void TableFollower::adopt_table(const CatalogTable& now, SchemaChange& change) {
+  Known& known = tables_.at(now.oid);
+  known.is_in_doubt = false;
+  if (!known.suspended && known.evidence == now.evidence && *known.table == *now.table) return;
+  TableChange alteration = plan_alteration(known.table, known.evidence, now.table, now);
+  alteration.reload = alteration.reload || known.suspended;
+  const auto stale = alteration.reload ? std::nullopt : find_stale_partitions(known.evidence, now);
+  move_to(now.oid, {now.table, now.evidence}, std::move(alteration), change);
+  if (stale) add_stale_rows(now.table, *stale, change);
 }
 
 bool TableFollower::is_taken(const TableName& name) const {
@@ -197,8 +380,19 @@ void TableFollower::move_to(Oid oid, Known next, TableChange alteration, SchemaC
 }
 
 void TableFollower::keep(Oid oid, Known known, SchemaChange& change) {
-  change.state[entry_name(oid)] = serialize(*known.table, known.storage, known.suspended);
+  const auto earlier = tables_.find(oid);
+  save(oid, earlier == tables_.end() ? nullptr : &earlier->second, &known, change.state);
   tables_[oid] = std::move(known);
+}
+
+void TableFollower::index_partitions() {
+  roots_.clear();
+  partitioned_tables_ = 0;
+  for (const auto& [oid, known] : tables_) {
+    if (!is_partitioned(*known.table)) continue;
+    ++partitioned_tables_;
+    for (const auto& [partition, heap] : known.evidence.heaps) roots_[partition] = oid;
+  }
 }
 
 }  // namespace tailrace::postgres

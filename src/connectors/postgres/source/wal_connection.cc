@@ -1,5 +1,8 @@
 #include "connectors/postgres/source/wal_connection.h"
 
+#include <poll.h>
+#include <sys/socket.h>
+
 #include "base/bytes.h"
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
@@ -13,7 +16,8 @@ constexpr Duration kLongestWait(100);
 
 }  // namespace
 
-Result<std::unique_ptr<WalConnection>> WalConnection::open(const SourceServer& server, Lsn from) {
+Result<std::unique_ptr<WalConnection>> WalConnection::open(const SourceServer& server, Lsn from,
+                                                           Descriptor sentinel) {
   auto connection = TRY(Connection::open(server.settings, Connection::Mode::kReplication));
   // We hold the sink's lease, so a Tailrace that still has the slot is frozen or cut off.
   std::ignore = connection->query(
@@ -21,21 +25,33 @@ Result<std::unique_ptr<WalConnection>> WalConnection::open(const SourceServer& s
            "ON pid = active_pid WHERE slot_name = {} AND application_name = "
            "current_setting('application_name')",
            quote_literal(server.slot)));
+  // An earlier release, or an older server, made the slot without this. The stream needs neither.
+  if (connection->version() >= kHasFailoverSlots && !server.has_given_slot()) {
+    std::ignore = connection->query(
+        text("ALTER_REPLICATION_SLOT {} (FAILOVER true)", quote_name(server.slot)));
+  }
+  // The server would refuse bytes that are not UTF-8 without naming their table.
+  if (server.has_no_encoding) TRY(connection->query("SET client_encoding = 'SQL_ASCII'"));
   // The server would start at the slot's own place without a word, if that were later.
   TRY(connection->query(
       text("START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', publication_names {})",
            quote_name(server.slot), display_lsn(from),
            quote_literal(quote_name(server.publication())))));
-  return std::make_unique<WalConnection>(std::move(connection), server.settings.read_timeout);
+  return std::make_unique<WalConnection>(std::move(connection), server.settings.read_timeout,
+                                         std::move(sentinel));
 }
 
-WalConnection::WalConnection(std::unique_ptr<Connection> connection, Duration patience)
+WalConnection::WalConnection(std::unique_ptr<Connection> connection, Duration patience,
+                             Descriptor sentinel)
     : connection_(std::move(connection)),
+      socket_(connection_->duplicate_socket()),
+      sentinel_(std::move(sentinel)),
       patience_(patience),
       reporter_([this](const std::stop_token& stop) {
         std::unique_lock lock(mutex_);
         // The reader meets any error too.
         while (!ending_.wait_for(lock, stop, kReportEvery, [&] { return stop.stop_requested(); })) {
+          hang_up_if_server_stops();
           std::ignore = report(/*wants_reply=*/true);
         }
       }) {}
@@ -48,7 +64,14 @@ WalConnection::~WalConnection() {
 
 Result<std::optional<WalConnection::Message>> WalConnection::take() {
   const std::scoped_lock lock(mutex_);
-  const auto data = TRY(connection_->take_copy_data());
+  auto taken = connection_->take_copy_data();
+  // Before version 18, the server cannot read the log of a time when the publication did not exist.
+  if (!taken && connection_->last_error().state == "42704") {
+    taken.error().advice =
+        "Move past that part of the log with 'tailrace position set --to latest', which repairs "
+        "the tables.";
+  }
+  const auto data = TRY(std::move(taken));
   if (!data) return std::nullopt;
   silence_ = {};
   ByteReader reader(*data);
@@ -72,6 +95,11 @@ Status WalConnection::await() {
   return fail(ErrorKind::kTransient,
               text("the source's stream was silent for {} s", patience_.count() / 1000),
               "If it is merely slow, raise the address's read-timeout.");
+}
+
+void WalConnection::hang_up_if_server_stops() const {
+  pollfd watched{sentinel_.number(), POLLRDHUP, 0};
+  if (poll(&watched, 1, 0) > 0) shutdown(socket_.number(), SHUT_RDWR);
 }
 
 Status WalConnection::report(bool wants_reply) {

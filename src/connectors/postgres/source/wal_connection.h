@@ -18,8 +18,11 @@ class WalConnection {
     Lsn logged_at = 0;         // For content: where its record is in the log.
   };
 
-  static Result<std::unique_ptr<WalConnection>> open(const SourceServer& server, Lsn from);
-  WalConnection(std::unique_ptr<Connection> connection, Duration patience);
+  // `sentinel` is the socket of an ordinary session. A server that shuts down ends those first, and
+  // then waits until its streams have been read, so this one is given up when that one ends.
+  static Result<std::unique_ptr<WalConnection>> open(const SourceServer& server, Lsn from,
+                                                     Descriptor sentinel);
+  WalConnection(std::unique_ptr<Connection> connection, Duration patience, Descriptor sentinel);
   ~WalConnection();
 
   // What has arrived, if anything. It lasts until the next call.
@@ -33,8 +36,11 @@ class WalConnection {
 
  private:
   Status report(bool wants_reply);
+  void hang_up_if_server_stops() const;
 
   const std::unique_ptr<Connection> connection_;
+  const Descriptor socket_;
+  const Descriptor sentinel_;
   const Duration patience_;
   Clock::duration silence_{};
   std::atomic<Lsn> acknowledged_ = 0;

@@ -2,7 +2,8 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
-#include "connectors/postgres/source/table_follower.h"
+#include "connectors/postgres/source/catalog_watch.h"
+#include "connectors/postgres/source/router.h"
 #include "connectors/postgres/source/wal_connection.h"
 #include "spool/spool.h"
 
@@ -16,32 +17,21 @@ constexpr std::int64_t kBehindMicros = 2'000'000;
 constexpr Duration kGatherPause(20);
 // A large catalog is read less often.
 constexpr int kRestPerRead = 30;
-// The last transaction whose truncations the sink has. They go ahead of its rows, in a commit of
-// their own.
-constexpr const char* kTruncatedEntry = "source/truncated";
-
-using RelationPtr = std::shared_ptr<const Relation>;
-
-// What the open transaction did to one table.
-struct Use {
-  RelationPtr relation;
-  bool is_mixed = false;  // It was altered between two of its changes.
-  bool is_truncated = false;
-  std::uint64_t first_row = 0;  // Those before it were truncated.
-  TablePtr table;               // Set at the commit. Null if its rows are skipped.
-};
+// While a table waits for another session.
+constexpr Duration kCatalogEveryWhileWaiting(250);
 
 class WalStream final : public ChangeStream {
  public:
   WalStream(SourceServer& server, std::unique_ptr<Connection> queries,
-            std::unique_ptr<WalConnection> wal, TableFollower tables, Lsn from, Lsn truncated)
+            std::unique_ptr<WalConnection> wal, TableFollower tables, Lsn from)
       : server_(server),
         queries_(std::move(queries)),
         wal_(std::move(wal)),
         tables_(std::move(tables)),
+        watch_(*queries_, server),
+        router_(tables_, watch_, server.has_no_encoding),
         budget_(server.options.memory, server.options.spill_directory, server.options.spill_limit),
-        position_(from),
-        truncated_(truncated) {}
+        position_(from) {}
 
   Result<BatchPtr> next() override {
     if (error_) return std::unexpected(*error_);
@@ -52,7 +42,7 @@ class WalStream final : public ChangeStream {
       batch_->changes.resize(first_change_);
       if (batch_->transactions.empty()) return std::unexpected(*error_);
     }
-    TRY(wait_until_visible());
+    TRY(watch_.wait_until_visible());
     batch_->owes_tables = pending_.has_value() || is_waiting_ || next_read_ == Clock::time_point();
     return std::move(batch_);
   }
@@ -69,7 +59,7 @@ class WalStream final : public ChangeStream {
  private:
   // A catalog that was true at some moment before the fence.
   struct Pending {
-    Catalog catalog;
+    CatalogWatch::StatePtr state;
     Lsn fence = 0;
   };
 
@@ -112,21 +102,18 @@ class WalStream final : public ChangeStream {
         xid_ = static_cast<std::uint32_t>(reader.big_endian(4));
         is_open_ = true;
         return reader.ok() ? Status() : malformed("beginning");
-      case 'R': {
-        auto relation = std::make_shared<const Relation>(TRY(parse_relation(message.content)));
-        RelationPtr& known = relations_[relation->oid];
-        if (!known || *known != *relation) known = std::move(relation);
+      case 'R':
+        router_.describe(TRY(parse_relation(message.content)), xid_);
         return {};
-      }
       case 'T':
         for (const Oid oid : TRY(parse_truncate(message.content))) {
-          *TRY(use(oid)) = {relations_[oid], false, true, row_count_};
+          if (!is_open_ || !router_.note_truncation(oid, row_count_)) return malformed("change");
         }
         return {};
       case 'I':
       case 'U':
       case 'D':
-        TRY(use(relation_of_row(message.content)));
+        if (!is_open_ || !router_.note_row(message.content)) return malformed("change");
         ++row_count_;
         return spool_.append({reinterpret_cast<const char*>(&message.logged_at), sizeof(Lsn)},
                              message.content);
@@ -139,51 +126,38 @@ class WalStream final : public ChangeStream {
     }
   }
 
-  Result<Use*> use(Oid oid) {
-    const auto relation = relations_.find(oid);
-    if (!is_open_ || relation == relations_.end()) return malformed("change");
-    Use& found = uses_[oid];
-    found.is_mixed = found.is_mixed || (found.relation && found.relation != relation->second);
-    if (found.relation != relation->second) found.relation = relation->second;
-    return &found;
-  }
-
   Status commit() {
     // An exact read's fence lies between transactions, and must be passed before this one.
     pass(commit_lsn_);
-    unseen_.push_back(xid_);
+    watch_.note_commit(xid_);
     SchemaChange change;
-    for (auto& [oid, use] : uses_) TRY(resolve(use, change));
+    const std::vector<Oid> new_partitions = TRY(router_.route(xid_, change));
+    if (router_.may_misspell_keys()) TRY(suspend_misspelt(change));
+    // One that has gone again is dealt with by the next look, though the last found nothing new.
+    const auto is_news = [&](Oid oid) {
+      return !pending_ || !pending_->state->catalog.roots.contains(oid);
+    };
+    if (!change.steps.empty() || std::ranges::any_of(new_partitions, is_news)) forget_catalog();
+    truncation_ = router_.settle(change);
     if (!change.steps.empty() || !change.state.empty()) announce(std::move(change), "ddl:");
-
-    SchemaChange truncation{.state = {{kTruncatedEntry, display_lsn(commit_lsn_)}}};
-    for (const auto& [oid, use] : uses_) {
-      if (!use.table || !use.is_truncated) continue;
-      truncation.steps.push_back({.kind = TableChange::Kind::kTruncate, .before = use.table});
-    }
-    sequence_ = truncation.steps.size();
-    if (sequence_ > 0 && commit_lsn_ != truncated_) announce(std::move(truncation), "");
+    sequence_ = truncation_ ? truncation_->steps.size() : 0;
     rows_ = spool_.read({});
     row_count_ = 0;
     return deliver();
   }
 
-  Status resolve(Use& use, SchemaChange& change) {
-    const Oid oid = use.relation->oid;
-    if (tables_.find(oid) == nullptr) return {};
-    RelationPtr& checked = checked_[oid];
-    if (use.is_mixed) {
-      tables_.suspend(oid, change);
-      forget_catalog();
-    } else if (checked != use.relation && !tables_.fits(*use.relation)) {
-      TRY(wait_until_visible());
-      const Catalog now =
-          TRY(read_catalog(*queries_, server_.options.selection, server_.publication(), oid));
-      tables_.reshape(*use.relation, now.empty() ? nullptr : &now.begin()->second, change);
-      forget_catalog();
+  // A row cannot be read again by a key whose label may have been renamed since.
+  Status suspend_misspelt(SchemaChange& change) {
+    for (Spool::Cursor rows = spool_.read({}); !rows.at_end();) {
+      const std::string_view message = TRY(rows.next())->substr(sizeof(Lsn));
+      const Route& route = router_.use_of(message).route();
+      if (route.new_spellings.empty() || tables_.find(route.oid) == nullptr) continue;
+      Arena arena;
+      Change row;
+      TRY(decode_row(message, *route.table, route.layout, arena, row));
+      if (route.has_new_spelling(row.after, /*in_identity=*/true))
+        tables_.suspend(route.oid, change);
     }
-    checked = use.relation;
-    if (const TablePtr* table = tables_.find(oid)) use.table = *table;
     return {};
   }
 
@@ -194,50 +168,74 @@ class WalStream final : public ChangeStream {
       ByteReader record(*TRY(rows_->next()));
       const Lsn logged_at = record.u64();
       const std::string_view message = record.rest();
-      const Use& use = uses_.at(relation_of_row(message));
-      if (row_count_++ < use.first_row || !use.table) continue;
-      if (!std::ranges::contains(batch_->tables, use.table)) batch_->tables.push_back(use.table);
-      Change change{
-          .table = use.table.get(), .origin = origin, .sequence = sequence_++, .offset = logged_at};
-      TRY(within(origin->id, decode_row(message, *use.table, batch_->arena, change)));
+      const Router::Use& use = router_.use_of(message);
+      if (row_count_++ < use.first_row || use.is_skipped) continue;
+      const Route& route = use.route();
+      if (!std::ranges::contains(batch_->tables, route.table))
+        batch_->tables.push_back(route.table);
+      Change change{.tolerant = use.is_in_doubt,
+                    .table = route.table.get(),
+                    .origin = origin,
+                    .sequence = sequence_++,
+                    .offset = logged_at};
+      TRY(within(origin->id,
+                 decode_row(message, *route.table, route.layout, batch_->arena, change)));
+      if (use.is_in_doubt && has_null_key(change)) continue;
+      if (!route.new_spellings.empty()) {
+        change.incomplete |= route.has_new_spelling(change.after, /*in_identity=*/false);
+      }
       batch_->changes.push_back(change);
     }
     const bool is_complete = rows_->at_end();
-    batch_->transactions.push_back({origin, batch_->changes.size() - first_change_, is_complete});
+    batch_->transactions.push_back({.origin = origin,
+                                    .change_count = batch_->changes.size() - first_change_,
+                                    .complete = is_complete,
+                                    .truncation = std::exchange(truncation_, nullptr)});
     first_change_ = batch_->changes.size();
     if (!is_complete) return {};
     rows_.reset();
     spool_.clear();
-    uses_.clear();
+    router_.end_transaction();
     row_count_ = 0;
     is_open_ = false;
     position_ = std::max(position_, end_lsn_);
     return {};
   }
 
+  // The key was dropped, and the table too before any look could show that.
+  static bool has_null_key(const Change& change) {
+    return change.after != nullptr && std::ranges::any_of(change.table->key, [&](std::size_t part) {
+             return change.after[part].is_null();
+           });
+  }
+
   // Moves on to a place between transactions.
   void pass(Lsn lsn) {
     // A reader takes its fence after it raises one, so this is in time to void its read.
-    if (server_.alarms.any()) suspend_alarmed();
+    if (server_.alarms.any()) hear_readers();
     if (lsn > position_) {
       position_ = lsn;
       batch_->transactions.push_back({.origin = make_origin("", 0, lsn)});
     }
     if (!pending_ || position_ < pending_->fence) return;
     SchemaChange change;
-    tables_.adopt(pending_->catalog, change);
+    tables_.adopt(*pending_->state, change);
     pending_.reset();
-    checked_.clear();
+    if (std::exchange(is_look_unused_, false)) next_read_ = {};
+    router_.forget_routes();
     announce(std::move(change), "catalog:");
   }
 
-  void suspend_alarmed() {
+  void hear_readers() {
     SchemaChange change;
-    for (const TablePtr& outdated : server_.alarms.take()) {
+    const Alarms::Raised raised = server_.alarms.take();
+    bool is_news = false;
+    for (const CatalogTable& seen : raised.readings) is_news |= tables_.note_reading(seen, change);
+    for (const TablePtr& outdated : raised.outdated) {
       const TablePtr* known = tables_.find(oid_of(*outdated));
       if (known != nullptr && **known == *outdated) tables_.suspend(oid_of(*outdated), change);
     }
-    if (change.steps.empty()) return;
+    if (!is_news && change.steps.empty()) return;
     announce(std::move(change), "suspend:");
     forget_catalog();
   }
@@ -264,53 +262,21 @@ class WalStream final : public ChangeStream {
     next_read_ = {};
   }
 
+  // It goes on while the stream is on its way to an earlier look, to keep the publication harmless.
   Status read_catalog_if_due() {
     const Clock::time_point began = Clock::now();
-    if (pending_ || began < next_read_) return {};
-    Catalog catalog = TRY(read_followed(*queries_, server_));
+    if (began < next_read_) return {};
+    const CatalogWatch::StatePtr state = TRY(watch_.look_at_all(tables_, /*to_adopt=*/!pending_));
+    is_waiting_ = std::ranges::any_of(state->waiting,
+                                      [](const auto& wait) { return wait.second.remedy.empty(); });
     next_read_ =
-        began + std::max<Clock::duration>(kCatalogEvery, (Clock::now() - began) * kRestPerRead);
-    is_waiting_ = !TRY(is_wholly_published(catalog));
-    if (is_waiting_ || !tables_.differs_from(catalog)) return {};
-    pending_ = {std::move(catalog), TRY(read_fence(*queries_))};
-    if (!is_open_) pass(position_);
-    return {};
-  }
-
-  // What a transaction wrote to a table before it was published never comes, so the table must not
-  // be copied until that transaction has ended.
-  Result<bool> is_wholly_published(const Catalog& catalog) {
-    bool is_published = true;
-    for (const auto& [oid, now] : catalog) {
-      is_published = is_published && now.is_published;
-      if (!now.is_published || tables_.has_followed(now)) continue;
-      const auto [writers, is_new] = early_writers_.try_emplace({oid, now.storage.membership});
-      if (!is_new && writers->second.empty()) continue;
-      writers->second = TRY(find_writers(*queries_, oid, writers->second));
-      is_published = is_published && writers->second.empty();
-    }
-    if (is_published) early_writers_.clear();
-    return is_published;
-  }
-
-  // A commit is in the log before queries see it, for as long as it waits for a standby. Holding it
-  // back until then makes all that the pipeline has been given visible to its reads.
-  Status wait_until_visible() {
-    for (Duration pause(0); !unseen_.empty();
-         pause = std::min(pause * 2 + Duration(1), Duration(100))) {
-      std::this_thread::sleep_for(pause);
-      const Reply reply = TRY(queries_->query("SELECT pg_current_snapshot()"));
-      const auto parts = split(reply.row()[0], ':');
-      if (parts.size() != 3) return malformed("snapshot");
-      const auto narrow = [](std::string_view xid) {
-        return static_cast<std::uint32_t>(parse_number<std::uint64_t>(xid).value_or(0));
-      };
-      const std::uint32_t next = narrow(parts[1]);
-      std::set<std::uint32_t> running;
-      for (const std::string_view xid : split(parts[2], ',')) running.insert(narrow(xid));
-      std::erase_if(unseen_, [&](std::uint32_t xid) {
-        return static_cast<std::int32_t>(xid - next) < 0 && !running.contains(xid);
-      });
+        began + std::max<Clock::duration>(is_waiting_ ? kCatalogEveryWhileWaiting : kCatalogEvery,
+                                          (Clock::now() - began) * kRestPerRead);
+    if (pending_) {
+      is_look_unused_ = true;
+    } else if (tables_.differs_from(*state)) {
+      pending_ = {state, TRY(read_fence(*queries_))};
+      if (!is_open_) pass(position_);
     }
     return {};
   }
@@ -319,17 +285,15 @@ class WalStream final : public ChangeStream {
   const std::unique_ptr<Connection> queries_;
   const std::unique_ptr<WalConnection> wal_;
   TableFollower tables_;
+  CatalogWatch watch_;
+  Router router_;
   SpoolBudget budget_;
   Lsn position_;
-  const Lsn truncated_;
-  std::map<Oid, RelationPtr> relations_;
-  std::map<Oid, RelationPtr> checked_;  // Those that are known to fit their tables.
   std::optional<Pending> pending_;
   Clock::time_point next_read_;  // Of the catalog. Zero while it is owed.
-  std::map<std::pair<Oid, Oid>, std::string> early_writers_;  // By table and membership.
-  bool is_waiting_ = false;                                   // For them.
-  std::vector<std::uint32_t> unseen_;
-  bool is_behind_ = false;  // An old transaction has arrived since the last pause.
+  bool is_look_unused_ = false;  // One was taken after the pending one.
+  bool is_waiting_ = false;      // Some table is, for another session.
+  bool is_behind_ = false;       // An old transaction has arrived since the last pause.
   bool has_begun_ = false;
   std::optional<Error> error_;
   BatchPtr batch_;
@@ -340,8 +304,8 @@ class WalStream final : public ChangeStream {
   Lsn commit_lsn_ = 0;
   Lsn end_lsn_ = 0;
   std::int64_t time_ = 0;
-  std::uint32_t xid_ = 0;
-  std::map<Oid, Use> uses_;
+  Xid xid_ = 0;
+  std::shared_ptr<const SchemaChange> truncation_;
   Spool spool_{budget_};
   std::optional<Spool::Cursor> rows_;
   std::uint64_t row_count_ = 0;
@@ -354,17 +318,12 @@ Result<std::unique_ptr<ChangeStream>> open_stream(SourceServer& server, Lsn from
                                                   const Checkpoint& checkpoint) {
   auto queries = TRY(Connection::open(server.settings));
   TRY(require_slot_at(TRY(read_slot(*queries, server.slot)), server.slot, from));
-  if (const auto problem = TRY(check_publication(*queries, server))) {
-    return fail(ErrorKind::kConfig, problem->message, problem->remedy);
-  }
-  auto wal = TRY(WalConnection::open(server, from));
+  auto wal = TRY(WalConnection::open(server, from, queries->duplicate_socket()));
   // Now that the slot is ours, nobody else can move it.
   TRY(require_slot_at(TRY(read_slot(*queries, server.slot)), server.slot, from));
-  const auto truncated = checkpoint.find(kTruncatedEntry);
   return std::make_unique<WalStream>(
       server, std::move(queries), std::move(wal),
-      TRY(TableFollower::restore(checkpoint, server.options.selection)), from,
-      truncated == checkpoint.end() ? 0 : parse_lsn(truncated->second).value_or(0));
+      TRY(TableFollower::restore(checkpoint, server.options.selection)), from);
 }
 
 }  // namespace tailrace::postgres
