@@ -49,6 +49,7 @@ foreach(folder IN ITEMS
     reconcile
     pipeline/shape
     pipeline/readback
+    pipeline/ledger
     pipeline
     simulation
     monitor

@@ -189,10 +189,10 @@ def test_a_gap_crossed_with_no_client_is_reported_later(orders):
     served.drain()
     orders.execute("UPDATE t SET v = 'skipped'")
     served.command("position set", "--to", "latest")
-    notice, row = served.drain()
+    notice, *rest = served.drain()
     assert notice.kind == "QUERY"
     assert notice.sql.startswith("-- tailrace: changes may be missing here")
-    assert summary([row]) == [("INSERT", "1", "skipped")]
+    assert summary(rest) == [("TRUNCATE",), ("INSERT", "1", "skipped")]
 
     # The client learns of the deletion only from the TRUNCATE.
     orders.execute("DELETE FROM t; INSERT INTO t VALUES (2, 'new')")
@@ -235,7 +235,7 @@ def test_a_backfill_reaches_the_clients(orders):
     client = served.subscribe()
     served.wait_until_streaming()
     backfill = Process("backfill", *served.arguments())
-    assert summary(canal.take(client, 1)) == [("INSERT", "1", None)]
+    assert summary(canal.take(client, 2)) == [("TRUNCATE",), ("INSERT", "1", None)]
     backfill.wait_for(lambda: client.get(100) and backfill.status == 0, "the backfill's end")
 
 

@@ -77,6 +77,18 @@ def test_a_case_through_kafka(postgres_server, postgres_sink, broker, prefix, ca
         case.assert_rows(as_text(postgres_sink), as_text(source))
 
 
+def test_changes_apply_as_upserts_and_a_tombstone_deletes(sink, broker, prefix, topic):
+    pipeline = Pipeline(broker.address(prefix), sink)
+    broker.send([debezium(topic, "u", 1, v=9), debezium(topic, "c", 2, v=2)])
+    pipeline.catch_up()
+    broker.send([debezium(topic, "c", 2, v=3), debezium(topic, "c", 3, v=3)])
+    pipeline.catch_up()
+    assert sorted(sink.execute("SELECT * FROM t")) == [(1, 9), (2, 3), (3, 3)]
+    broker.send([Record(topic, b'{"id":1}', None), Record(topic, b"3", None)])
+    pipeline.catch_up()
+    assert sorted(sink.execute("SELECT * FROM t")) == [(2, 3)]
+
+
 def test_a_delete_that_compaction_left_as_a_tombstone_is_applied(
     source, sqlite_sink, broker, prefix
 ):

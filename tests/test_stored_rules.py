@@ -132,7 +132,8 @@ def test_a_backfill_keeps_the_format_of_the_messages(source):
     source.execute(TABLES)
     pipeline = Pipeline(source, "-")
     pipeline.catch_up("--format", "maxwell")
-    [message] = pipeline.command("backfill", "--only", "guarded").messages
+    truncation, message = pipeline.command("backfill", "--only", "guarded").messages
+    assert truncation["type"] == "table-truncate"
     assert message["data"] == {"id": 1}
     assert "format=canal" in pipeline.command("backfill", "--format", "canal", expect=2).log
 

@@ -1,1 +1,1 @@
-tailrace_library(pipeline USES readback PkgConfig::sqlite)
+tailrace_library(pipeline USES readback ledger PkgConfig::sqlite)

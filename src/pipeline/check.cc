@@ -95,7 +95,7 @@ class Checker {
       }
     }
     if (traits.holds_tables) return check_existing_rows(*sink, *shaper, checkpoint);
-    warn_of_cascades();
+    if (!traits.wants_cascades) warn_of_cascades();
     return {};
   }
 
@@ -139,9 +139,9 @@ class Checker {
         report_.findings.push_back(
             {Severity::kWarning,
              text("rows of {} that foreign key {} deletes or updates get no message, since the "
-                  "source does not log them",
+                  "source does not log them and the sink has cascades=ignore",
                   step.after->name.display(), key.name),
-             text("Have consumers follow the changes to {}, or replicate to a SQL target.",
+             text("Have consumers follow the changes to {}, or leave that setting out.",
                   key.parent.display())});
       }
     }

@@ -52,7 +52,7 @@ void Committer::advance(const Origin& origin) {
 }
 
 Status Committer::commit() {
-  const CheckpointEdits edits = take_edits();
+  const CheckpointEdits edits = TRY(take_edits());
   if (edits.empty() && open_rows_ == 0) {
     open_steps_ = 0;
     return {};
@@ -78,7 +78,7 @@ Status Committer::commit() {
 Status Committer::alter(const SchemaChange& change, const Origin* origin) {
   TRY(flush());
   edit(change.state);
-  const CheckpointEdits edits = take_edits();
+  const CheckpointEdits edits = TRY(take_edits());
   TRY(sink_.alter(change, origin, edits));
   note_committed(edits);
   has_saved_ = true;
@@ -118,7 +118,8 @@ std::uint64_t Committer::unsaved_steps() const {
   return steps;
 }
 
-CheckpointEdits Committer::take_edits() {
+Result<CheckpointEdits> Committer::take_edits() {
+  if (hooks_.before_commit) TRY(hooks_.before_commit(edits_));
   CheckpointEdits edits = std::exchange(edits_, {});
   merge_edits(hooks_.table_edits(), edits);
   stored_.position = position_->serialize();

@@ -18,6 +18,8 @@ class Committer {
  public:
   struct Hooks {
     std::function<CheckpointEdits()> table_edits;  // Taken for each commit.
+    // May add to the edits of a commit that is about to be made.
+    std::function<Status(CheckpointEdits&)> before_commit;
     std::function<void(const Position&)> on_durable;
     Activity* activity = nullptr;  // Told of each commit once it is durable.
   };
@@ -60,6 +62,7 @@ class Committer {
   [[nodiscard]] std::uint64_t open_steps() const { return open_steps_; }
   // Open, or in a commit that is not known to be durable.
   [[nodiscard]] std::uint64_t unsaved_steps() const;
+  [[nodiscard]] std::size_t commits_in_flight() const { return in_flight_.size(); }
   [[nodiscard]] bool has_commits_in_flight() const { return !in_flight_.empty(); }
   [[nodiscard]] bool has_saved_anything() const { return has_saved_; }
   [[nodiscard]] bool has_saved_a_step() const { return has_saved_step_; }
@@ -72,7 +75,7 @@ class Committer {
     CommitNews news;
   };
 
-  CheckpointEdits take_edits();
+  Result<CheckpointEdits> take_edits();
   CommitNews take_news(const CheckpointEdits& edits);
   void note_committed(const CheckpointEdits& edits);
 

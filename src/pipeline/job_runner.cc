@@ -88,14 +88,15 @@ VerifyOptions verify_options(const Command& command, const PipelineOptions& opti
 
 JobRunner::JobRunner(const PipelineOptions& options, CommandDesk& desk, Source& source,
                      const SinkTraits& sink, Reconciler& reconciler, TargetView& view,
-                     Committer& committer)
+                     Committer& committer, MessageFeed* feed)
     : options_(options),
       desk_(desk),
       source_(source),
       sink_(sink),
       reconciler_(reconciler),
       view_(view),
-      committer_(committer) {}
+      committer_(committer),
+      feed_(feed) {}
 
 Status JobRunner::poll(bool settled) {
   desk_.poll();
@@ -206,7 +207,7 @@ Result<JobRunner::Refusal> JobRunner::begin_backfill() {
     TrackedTable& table = *reconciler_.find(name);
     reconciler_.void_reads(table);
     if (delete_kept) release_kept_rows(table);
-    table.read_again(where);
+    feed_ != nullptr ? feed_->send_again(table, where) : table.read_again(where);
   }
   TRY(committer_.commit());
   TRY(committer_.flush());

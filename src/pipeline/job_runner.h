@@ -7,6 +7,7 @@
 #include "pipeline/backlog_audit.h"
 #include "pipeline/command_desk.h"
 #include "pipeline/committer.h"
+#include "pipeline/message_feed.h"
 #include "pipeline/readback/verification.h"
 
 namespace tailrace {
@@ -23,7 +24,8 @@ VerifyOptions verify_options(const Command& command, const PipelineOptions& opti
 class JobRunner {
  public:
   JobRunner(const PipelineOptions& options, CommandDesk& desk, Source& source,
-            const SinkTraits& sink, Reconciler& reconciler, TargetView& view, Committer& committer);
+            const SinkTraits& sink, Reconciler& reconciler, TargetView& view, Committer& committer,
+            MessageFeed* feed);
   JobRunner(const JobRunner&) = delete;
   JobRunner& operator=(const JobRunner&) = delete;
   ~JobRunner() { reconciler_.set_client(nullptr); }
@@ -61,6 +63,7 @@ class JobRunner {
   Reconciler& reconciler_;
   TargetView& view_;
   Committer& committer_;
+  MessageFeed* const feed_;  // Null unless the sink holds messages.
 
   Job* job_ = nullptr;
   std::unique_ptr<Position> goal_;  // The end of the log when the job came.

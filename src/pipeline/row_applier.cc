@@ -51,7 +51,7 @@ void read_again(TrackedTable& tracked, const Change& change) {
 }  // namespace
 
 RowApplier::RowApplier(SourceTables& tables, Shaper& shaper, const SinkTraits& sink,
-                       TargetView& view, Committer& committer, Source& source,
+                       TargetView& view, Committer& committer, MessageFeed* feed, Source& source,
                        std::string spill_directory)
     : tables_(tables),
       shaper_(shaper),
@@ -59,14 +59,24 @@ RowApplier::RowApplier(SourceTables& tables, Shaper& shaper, const SinkTraits& s
       holds_tables_(sink.holds_tables),
       view_(view),
       spellings_(source, shaper, view, std::move(spill_directory)),
-      cascader_(tables, shaper, view, committer, sink, spellings_) {}
+      cascader_(tables, shaper, view, committer, sink, spellings_),
+      feed_(feed) {
+  if (feed == nullptr || !sink.wants_cascades) return;
+  ledger_cascader_.emplace(tables, shaper, *feed,
+                           std::bind_front(&RowApplier::send_cascaded, this));
+}
+
+void RowApplier::end_transaction() {
+  cascader_.end_transaction();
+  if (ledger_cascader_) ledger_cascader_->end_transaction();
+}
 
 Status RowApplier::apply(const BatchPtr& batch, std::span<const Change> changes) {
   while (!changes.empty()) {
     const Change& first = changes.front();
     SourceTable& source = *TRY(tables_.resolve(*first.table));
-    const bool cascades = first.cascades && first.before != nullptr && holds_tables_ &&
-                          !tables_.children(source).empty();
+    const bool cascades = first.cascades && first.before != nullptr &&
+                          (holds_tables_ || ledger_cascader_) && !tables_.children(source).empty();
     // The actions of a run of deletes give the same rows in any order; those of updates do not.
     std::size_t count = 1;
     while (count < changes.size() && changes[count].table == first.table &&
@@ -88,8 +98,10 @@ Status RowApplier::apply(const BatchPtr& batch, std::span<const Change> changes)
         source.tracked->miss_changes(true, false);
       }
       const bool tolerant = tolerant_ || (deletes && cascader_.may_have_removed(source));
+      if (feed_ != nullptr) TRY(feed_->look_ahead(run));
       for (Change change : run) {
         change.tolerant |= tolerant;
+        if (ledger_cascader_) change.sequence += ledger_cascader_->added_changes();
         if (lacks_old_row(change) && !source.tracked->awaits_snapshot()) {
           change.table = source.table.get();
           if (!TRY(find_old_row(change, batch))) source.tracked->miss_changes(true, true);
@@ -99,7 +111,7 @@ Status RowApplier::apply(const BatchPtr& batch, std::span<const Change> changes)
     }
     if (cascades) {
       TRY(write_shaped(batch));
-      TRY(cascader_.follow(source, run));
+      TRY(holds_tables_ ? cascader_.follow(source, run) : ledger_cascader_->follow(source, run));
     }
   }
   return write_shaped(batch);
@@ -127,9 +139,18 @@ Status RowApplier::pass_on(TrackedTable& tracked, Change change, Arena& arena) {
     tracked.observe(change);
     if (tracked.awaits_snapshot()) return {};
   }
+  if (feed_ != nullptr && !TRY(feed_->record(tracked, change))) return {};
   TRY(spellings_.note(table, {&change, 1}));
   if (!TRY(shaper_.shape(change, arena, shaped_)) || change.incomplete) read_again(tracked, change);
   return {};
+}
+
+Status RowApplier::send_cascaded(TrackedTable& tracked, const BatchPtr& rows) {
+  for (const Change& change : rows->changes) {
+    committer_.count(*tracked.table(), change.operation, 1);
+    TRY(pass_on(tracked, change, rows->arena));
+  }
+  return write_shaped(rows);
 }
 
 // Completes the change from the target's row. Returns false unless just one can be meant. A message
@@ -167,11 +188,12 @@ Status RowApplier::write_rows(const BatchPtr& rows) {
   origin->time = wall_micros();
   std::uint64_t sequence = 0;
   std::size_t reads = 0;
+  if (feed_ != nullptr) TRY(feed_->look_ahead(rows->changes));
   for (Change change : rows->changes) {
-    if (!holds_tables_) {
-      // Messages cannot be taken back, and the stream has reported every delete that it saw.
-      if (change.operation != Operation::kRead) continue;
-      change.before = nullptr;
+    if (feed_ != nullptr) {
+      const auto admitted = TRY(feed_->admit_read(tracked, change, *origin, rows->arena));
+      if (!admitted) continue;
+      change = *admitted;
     }
     change.tolerant = true;
     change.origin = origin;

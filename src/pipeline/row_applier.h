@@ -5,6 +5,7 @@
 
 #include "pipeline/cascade.h"
 #include "pipeline/committer.h"
+#include "pipeline/ledger_cascade.h"
 #include "pipeline/readback/target_view.h"
 #include "pipeline/shape/shaper.h"
 #include "pipeline/source_tables.h"
@@ -16,12 +17,13 @@ namespace tailrace {
 // of them the sink will not have exactly.
 class RowApplier final : public ReadTarget {
  public:
+  // `feed` is null unless the sink holds messages.
   RowApplier(SourceTables& tables, Shaper& shaper, const SinkTraits& sink, TargetView& view,
-             Committer& committer, Source& source, std::string spill_directory);
+             Committer& committer, MessageFeed* feed, Source& source, std::string spill_directory);
 
   // Changes of one transaction, owned by `batch`.
   Status apply(const BatchPtr& batch, std::span<const Change> changes);
-  void end_transaction() { cascader_.end_transaction(); }
+  void end_transaction();
 
   // Whether every table is tolerant, whatever its work.
   void set_tolerant(bool tolerant) { tolerant_ = tolerant; }
@@ -31,11 +33,13 @@ class RowApplier final : public ReadTarget {
   [[nodiscard]] bool may_store_keys(const Table& table) const override;
   Result<std::optional<KeyPage>> held_keys(const Table& table, const std::string& cursor,
                                            std::size_t limit) override {
-    return view_.keys(table, {cursor}, limit);
+    return feed_ != nullptr ? feed_->held_keys(table, cursor, limit)
+                            : view_.keys(table, {cursor}, limit);
   }
 
  private:
   Status pass_on(TrackedTable& tracked, Change change, Arena& arena);
+  Status send_cascaded(TrackedTable& tracked, const BatchPtr& rows);
   Result<bool> find_old_row(Change& change, const BatchPtr& batch);
   Status protect_displaced(TrackedTable& tracked, std::span<const Change> changes,
                            const BatchPtr& batch);
@@ -48,6 +52,8 @@ class RowApplier final : public ReadTarget {
   TargetView& view_;
   Spellings spellings_;
   Cascader cascader_;
+  MessageFeed* const feed_;
+  std::optional<LedgerCascader> ledger_cascader_;  // If the sink holds messages and wants cascades.
   std::vector<Change> shaped_;
   bool tolerant_ = false;
 };

@@ -66,7 +66,8 @@ Status refuse_existing_rows(ExistingPolicy existing, const Table& target) {
 
 SchemaApplier::SchemaApplier(const PipelineOptions& options, std::string source_server,
                              SourceTables& tables, Reconciler& reconciler, Shaper& shaper,
-                             Sink& sink, Committer& committer, Neighbours& neighbours)
+                             Sink& sink, Committer& committer, Neighbours& neighbours,
+                             MessageFeed* feed)
     : options_(options),
       source_server_(std::move(source_server)),
       tables_(tables),
@@ -75,6 +76,7 @@ SchemaApplier::SchemaApplier(const PipelineOptions& options, std::string source_
       sink_(sink),
       committer_(committer),
       neighbours_(neighbours),
+      feed_(feed),
       keeper_(options, reconciler, shaper, sink) {}
 
 Status SchemaApplier::start(std::span<const TablePtr> tables) {
@@ -119,6 +121,7 @@ Status SchemaApplier::resume(std::span<const TablePtr> tables, const Checkpoint&
     committer_.edit(shaper_.forget(name));
   }
   committer_.edit(TRY(neighbours_.resume()));
+  if (feed_ != nullptr) TRY(feed_->resume());
   return renew_outdated();
 }
 
@@ -132,7 +135,7 @@ Status SchemaApplier::renew_outdated() {
     log_warning(
         text("repairing {}, which was copied with a filter that compared text in another way",
              name.display()));
-    tracked->repair("");
+    feed_ != nullptr ? feed_->send_again(*tracked, "") : tracked->repair("");
   }
   if (outdated.exposed.steps.empty()) return {};
   for (const TableChange& step : outdated.exposed.steps) {
@@ -159,7 +162,7 @@ Status SchemaApplier::apply(const SchemaChange& change, const Origin& origin,
     log_warning(text("gap: {}; lost: {}", change.gap->cause, change.gap->lost));
     committer_.edit(add_gap(describe_gap(*change.gap, recovery), committer_.checkpoint()));
   }
-  if (change.gap || recovery.replays) mark_for_recovery(recovery, selected);
+  if (change.gap || recovery.replays) TRY(mark_for_recovery(recovery, selected));
   if (!change.gap && selected.steps.empty()) return committer_.commit();
   return alter_target(selected, &origin);
 }
@@ -170,8 +173,9 @@ Status SchemaApplier::truncate(const SchemaChange& change, const Origin& origin)
   for (const TableChange& step : change.steps) {
     if (auto meant = track(step)) selected.steps.push_back(std::move(*meant));
   }
-  const ShapePlan plan = TRY(shaper_.plan(selected, /*joining=*/false));
+  ShapePlan plan = TRY(shaper_.plan(selected, /*joining=*/false));
   keeper_.note_plan(selected, plan.reload);
+  if (feed_ != nullptr) TRY(feed_->follow(selected, plan));
   TRY(committer_.truncate(plan.target, origin));
   return keeper_.list_kept_rows();
 }
@@ -191,7 +195,7 @@ bool SchemaApplier::repair_in_part(const TableChange& step, const StaleRows& sta
   return true;
 }
 
-void SchemaApplier::mark_for_recovery(const Recovery& recovery, SchemaChange& selected) {
+Status SchemaApplier::mark_for_recovery(const Recovery& recovery, SchemaChange& selected) {
   for (TrackedTable* tracked : reconciler_.tables()) {
     if (recovery.delete_kept && recovery.accept_loss.empty()) release_kept_rows(*tracked);
     if (!recovery.replays) tracked->edit([](TableWork& work) { work.kept.miss_deletes(); });
@@ -204,9 +208,15 @@ void SchemaApplier::mark_for_recovery(const Recovery& recovery, SchemaChange& se
       put(selected.steps.back().before, start_over({}, true));
     } else {
       reconciler_.void_reads(*tracked);
-      tracked->repair(recovery.whole.contains(tracked->work().name) ? "" : recovery.where);
+      const std::string where = recovery.whole.contains(tracked->work().name) ? "" : recovery.where;
+      if (feed_ != nullptr) {
+        TRY(feed_->repair(*tracked, where));
+      } else {
+        tracked->repair(where);
+      }
     }
   }
+  return {};
 }
 
 std::optional<TableChange> SchemaApplier::track(TableChange step) {
@@ -214,6 +224,7 @@ std::optional<TableChange> SchemaApplier::track(TableChange step) {
   const bool was_selected = known != nullptr && known->tracked != nullptr;
   if (known != nullptr) step.before = known->table;
   TableWork work = was_selected ? known->tracked->work() : TableWork();
+  if (feed_ != nullptr && feed_->respells_keys(step)) step.reload = true;
 
   if (step.kind == Kind::kSuspend || step.kind == Kind::kTruncate) {
     if (!was_selected) return std::nullopt;
@@ -281,6 +292,7 @@ Status SchemaApplier::alter_target(const SchemaChange& selected, const Origin* o
     put(TablePtr(tracked->table()), std::move(work));
   }
   keeper_.note_plan(selected, plan.reload);
+  if (feed_ != nullptr) TRY(feed_->follow(selected, plan));
   if (sink_.traits().holds_tables && !options_.shares_targets)
     TRY(settle_existing(selected, plan.target));
   plan.target.gap = selected.gap;

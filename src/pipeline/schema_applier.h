@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pipeline/committer.h"
+#include "pipeline/message_feed.h"
 #include "pipeline/neighbours.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/row_keeper.h"
@@ -18,10 +19,10 @@ namespace tailrace {
 // leaves the former half changed, so nothing may be committed after one.
 class SchemaApplier {
  public:
-  // `source_server` is `Source::server`.
+  // `source_server` is `Source::server`. `feed` is null unless the sink holds messages.
   SchemaApplier(const PipelineOptions& options, std::string source_server, SourceTables& tables,
                 Reconciler& reconciler, Shaper& shaper, Sink& sink, Committer& committer,
-                Neighbours& neighbours);
+                Neighbours& neighbours, MessageFeed* feed);
 
   // A first run: makes the targets, and commits the first checkpoint with them.
   Status start(std::span<const TablePtr> tables);
@@ -41,7 +42,7 @@ class SchemaApplier {
   std::optional<TableChange> track(TableChange step);
   // Hides and repairs what targets hold from an earlier meaning of the rules.
   Status renew_outdated();
-  void mark_for_recovery(const Recovery& recovery, SchemaChange& selected);
+  Status mark_for_recovery(const Recovery& recovery, SchemaChange& selected);
   void put(const TablePtr& table, TableWork work);
   Status alter_target(const SchemaChange& selected, const Origin* origin);
   Status settle_existing(const SchemaChange& selected, SchemaChange& target);
@@ -54,6 +55,7 @@ class SchemaApplier {
   Sink& sink_;
   Committer& committer_;
   Neighbours& neighbours_;
+  MessageFeed* const feed_;
   RowKeeper keeper_;
 };
 

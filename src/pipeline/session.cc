@@ -92,17 +92,26 @@ class Session {
         shaper_(std::move(shaper)),
         committer_(sink, checkpoint, std::move(footing.position), std::move(footing.stored),
                    {.table_edits = [this] { return reconciler_.take_edits(); },
+                    .before_commit =
+                        [this](CheckpointEdits& edits) {
+                          return feed_ ? feed_->prepare_commit(edits) : Status();
+                        },
                     .on_durable = [this](const Position& at) { acknowledge(at); },
                     .activity = options.activity.get()}),
         view_(sink, *shaper_),
-        rows_(tables_, *shaper_, sink.traits(), view_, committer_, source, options.spill_directory),
+        feed_(sink.traits().holds_tables
+                  ? nullptr
+                  : std::make_unique<MessageFeed>(options, source, sink.traits(), *shaper_,
+                                                  reconciler_, committer_)),
+        rows_(tables_, *shaper_, sink.traits(), view_, committer_, feed_.get(), source,
+              options.spill_directory),
         audit_(tables_, *shaper_, view_, rows_, committer_),
         reconciler_(reconciler_options(options), source, rows_, wakeup_, stop),
         neighbours_(options, source, sink, checkpoint, first_entries_,
                     [this] { return routes_of(*shaper_, selected_tables()); }),
         schemas_(options, source.server(), tables_, reconciler_, *shaper_, sink, committer_,
-                 neighbours_),
-        jobs_(options, desk, source, sink.traits(), reconciler_, view_, committer_) {}
+                 neighbours_, feed_.get()),
+        jobs_(options, desk, source, sink.traits(), reconciler_, view_, committer_, feed_.get()) {}
 
   SessionEnd run(const Remedy& remedy) {
     caution_ = remedy.caution;
@@ -110,6 +119,7 @@ class Session {
     auto rules = rule_edits(options_, checkpoint_);
     if (!rules) return {std::unexpected(std::move(rules.error()))};
     committer_.edit(std::move(*rules));
+    if (Status opened = feed_ ? feed_->open(checkpoint_) : Status(); !opened) return {opened};
     if (remedy.move_to) return {move(*remedy.move_to, *remedy.recovery)};
     SessionEnd end{open(remedy.recovery)};
     if (end.status && options_.activity) options_.activity->run();
@@ -502,6 +512,7 @@ class Session {
   SourceTables tables_;
   Committer committer_;
   TargetView view_;
+  const std::unique_ptr<MessageFeed> feed_;  // Null unless the sink holds messages.
   RowApplier rows_;
   BacklogAudit audit_;
   Reconciler reconciler_;

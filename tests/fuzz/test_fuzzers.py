@@ -3,15 +3,18 @@
 `./dev soak fuzz` builds them first. A fuzzer gets much further if NAME_seeds gives it a start.
 """
 
+import json
 import os
 import re
 import struct
 import subprocess
 from dataclasses import replace
 
+import every_type
 import pytest
 
-from harness import ROOT, install
+from harness import ROOT, Pipeline, install
+from harness.jsonl import read_folder
 from oracle_history import History
 
 FUZZERS = sorted(file.stem.removesuffix("_fuzz") for file in ROOT.glob("src/**/*_fuzz.cc"))
@@ -66,6 +69,62 @@ def redo_seeds(request):
         log = database.logs.switch().read_bytes()
         seeds += log, database.dictionary.read_bytes() + log
     return seeds
+
+
+def message_seeds(request):
+    """Each format's messages for a column of every type, with a key and a tombstone after each."""
+    source = request.getfixturevalue("source")
+    every_type.create(source)
+    forms = ["tailrace", "debezium", "canal", "maxwell"]
+    folders = {form: request.getfixturevalue("tmp_path") / form for form in forms}
+    pipelines = [
+        Pipeline(source, f"jsonl:{folders[form]}?format={form}&values=exact") for form in forms
+    ]
+    for pipeline in pipelines:
+        pipeline.catch_up()
+    every_type.change(source)
+    seeds = []
+    for number, (form, pipeline) in enumerate(zip(forms, pipelines, strict=True)):
+        pipeline.catch_up()
+        key = '{"database":"d","table":"t","pk.id":1}' if form == "maxwell" else '{"id":1}'
+        for line in read_folder(folders[form]):
+            seeds.append(bytes([number]) + f"{key}\t{json.dumps(line)}\n{key}".encode())
+    return seeds
+
+
+def avro_seeds(_):
+    """A schema with each kind of type and three records of it, bare and in a container."""
+    kinds = ["long", "string", "double", ["null", "int"], {"type": "array", "items": "bytes"}]
+    kinds += {"type": "map", "values": "boolean"}, {"type": "fixed", "size": 2}
+    fields = [{"name": f"f{number}", "type": kind} for number, kind in enumerate(kinds)]
+    schema = json.dumps({"type": "record", "fields": fields}).encode()
+    records = bytes.fromhex("02 0261 0000000000000000 0204 02026200 0202630100 ffff") * 3
+
+    def counted(content):
+        return _varint(2 * len(content)) + content
+
+    marker = bytes(16)
+    header = b"Obj\1\2" + counted(b"avro.schema") + counted(schema) + b"\0" + marker
+    return [b"\0" + schema + b"\n" + records, header + b"\6" + counted(records) + marker]
+
+
+def conversation_seeds(_):
+    """A client of Canal's logs in, subscribes, gets, acknowledges, rolls back and leaves."""
+
+    def field(number, content):
+        return bytes([number << 3 | 2]) + _varint(len(content)) + content
+
+    def packet(kind, body):
+        frame = bytes([3 << 3, kind]) + field(5, body)
+        return struct.pack(">I", len(frame)) + frame
+
+    client = field(1, b"example") + field(2, b"1001")
+    requests = [(4, field(7, rb"shop\..*")), (6, b"\x18\2"), (8, b"\x18\1"), (12, b""), (5, b"")]
+    return [packet(2, b"") + b"".join(packet(kind, client + rest) for kind, rest in requests)]
+
+
+def _varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
 def no_seeds(_):

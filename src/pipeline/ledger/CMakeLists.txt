@@ -1,0 +1,1 @@
+tailrace_library(ledger USES reconcile PkgConfig::sqlite PkgConfig::xxhash)

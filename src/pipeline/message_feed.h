@@ -1,0 +1,85 @@
+#pragma once
+
+#include <set>
+
+#include "pipeline/committer.h"
+#include "pipeline/ledger/key_ledger.h"
+#include "pipeline/pipeline.h"
+#include "pipeline/shape/shaper.h"
+#include "pipeline/source_tables.h"
+#include "reconcile/reconciler.h"
+
+namespace tailrace {
+
+// Sees to it that the consumers of a message sink end with the source's rows, though nobody can ask
+// them what they hold. For the tables that a cascade can reach, the key ledger knows. Any other
+// table that may have stale rows is sent afresh, behind a truncation.
+class MessageFeed {
+ public:
+  MessageFeed(const PipelineOptions& options, Source& source, const SinkTraits& sink,
+              Shaper& shaper, Reconciler& reconciler, Committer& committer)
+      : options_(options),
+        source_(source),
+        sink_(sink),
+        shaper_(shaper),
+        reconciler_(reconciler),
+        committer_(committer) {}
+
+  // Before all else.
+  Status open(const Checkpoint& checkpoint);
+  // Once the checkpoint's tables are tracked again.
+  Status resume();
+  // Adds to a commit that is about to be made.
+  Status prepare_commit(CheckpointEdits& edits);
+
+  [[nodiscard]] KeyLedger& ledger() { return *ledger_; }
+  [[nodiscard]] bool may_truncate(const Table& table) const;
+
+  // Changes of one selected table are about to be recorded.
+  Status look_ahead(std::span<const Change> changes);
+  // The change, from the stream or from a read, is to be sent. False if it must not be after all.
+  Result<bool> record(TrackedTable& tracked, const Change& change);
+  // What to send for a change that a fenced read gave, if anything.
+  Result<std::optional<Change>> admit_read(TrackedTable& tracked, Change change,
+                                           const Origin& origin, Arena& arena);
+  // See `ReadTarget::held_keys`.
+  Result<std::optional<ReadTarget::KeyPage>> held_keys(const Table& table,
+                                                       const std::string& cursor,
+                                                       std::size_t limit);
+
+  // Has the rows that match the condition sent again, and with none, stale rows removed.
+  void send_again(TrackedTable& tracked, const std::string& where);
+  // Changes were lost. Fails if consumers cannot be told to forget the rows that were deleted.
+  Status repair(TrackedTable& tracked, const std::string& where);
+  // Fails, with the settings that would let it go on, unless a table's stale rows can be removed.
+  [[nodiscard]] Status require_removal(const TrackedTable& tracked, std::string_view cause,
+                                       std::string_view way_to_accept) const;
+
+  // Whether the step gives a table's messages other keys, so that it must be sent afresh.
+  [[nodiscard]] bool respells_keys(const TableChange& step) const;
+  // `selected` has been tracked, and has led to `plan`, which this may add to.
+  Status follow(const SchemaChange& selected, ShapePlan& plan);
+
+ private:
+  // Nothing if no cascade reaches the table, or the ledger may not hold what it would need.
+  [[nodiscard]] std::optional<KeyLedger::Layout> layout_of(const Table& table) const;
+  // Consumers hold no row of it.
+  Status note_empty(const Table& table);
+  void resend_renamed(const SchemaChange& target);
+  Status follow_step(const TableChange& step);
+  // Has each table that feeds the target read from its start, but for `spared`.
+  Status refill(const TableName& target, const TrackedTable* spared);
+  Status truncate(TrackedTable& tracked, const Origin& origin);
+
+  const PipelineOptions& options_;
+  Source& source_;
+  const SinkTraits& sink_;
+  Shaper& shaper_;
+  Reconciler& reconciler_;
+  Committer& committer_;
+  std::unique_ptr<KeyLedger> ledger_;
+  // Not in the ledger, and known to have no rows, so that a new foreign key finds them ready.
+  std::set<TableName> empty_tables_;
+};
+
+}  // namespace tailrace
