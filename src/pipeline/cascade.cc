@@ -11,11 +11,23 @@ namespace {
 // The spellings of a key of several columns multiply. Past this, the child is read again instead.
 constexpr std::size_t kMostSpellings = 10'000;
 
+// How much of the rows that an action has reached is followed at a time. Each depth holds a piece.
+std::size_t piece_bytes(int depth) {
+  return std::max((std::size_t{16} << 20) >> depth, std::size_t{512} << 10);
+}
+
+// About what following one row costs: a predicate and an assignment, before and after shaping.
+std::size_t predicate_bytes(std::span<const Effect> effects) {
+  std::size_t width = 0;
+  for (const Effect& effect : effects) {
+    width = std::max(width, effect.link->child->table->columns.size());
+  }
+  return 4 * (width * sizeof(Value) + sizeof(Change));
+}
+
 // False if the rows have no key to be read by, or if that read would delete the kept ones.
-bool read_again(TrackedTable& table, std::span<const Change> updates) {
-  if (table.table()->key.empty() || table.work().kept.is_unlisted()) return false;
-  for (const Change& update : updates) table.mark_dirty(key_after(update));
-  return true;
+bool can_read_again(const TrackedTable& table) {
+  return !table.table()->key.empty() && !table.work().kept.is_unlisted();
 }
 
 }  // namespace
@@ -73,13 +85,14 @@ bool Cascader::may_have_changed(const SourceTable& table) const {
 Status Cascader::apply(const Effect& effect, const BatchPtr& predicates, int depth) {
   SourceTable& child = *effect.link->child;
   const std::vector<Effect> next = onward_effects(tables_, effect);
-  std::optional<std::vector<Change>> affected;
+  std::unique_ptr<AffectedRows> affected;
   bool exact = TRY(suit_to_sink(*effect.link, *predicates));
   if (exact && (!next.empty() || recomputes(effect))) {
     affected = TRY(read_affected(effect, next, *predicates));
   }
   if (!affected) repair(next);
 
+  bool reads_again = false;
   if (TrackedTable* tracked = child.tracked) {
     std::vector<Change> shaped;
     for (const Change& predicate : predicates->changes) {
@@ -89,46 +102,47 @@ Status Cascader::apply(const Effect& effect, const BatchPtr& predicates, int dep
     }
     TRY(committer_.write(predicates, shaped));
     TRY(spellings_.note(*child.table, predicates->changes));
-    if (recomputes(effect)) exact &= affected && read_again(*tracked, *affected);
+    reads_again = recomputes(effect) && affected && can_read_again(*tracked);
+    if (recomputes(effect)) exact &= reads_again;
     if (!exact) repair_child(effect);
   }
-  return affected ? follow(child, *affected, depth + 1) : Status();
+  if (!affected) return {};
+  const auto follow_piece = [&](std::span<const Change> rows) {
+    if (reads_again) {
+      for (const Change& update : rows) child.tracked->mark_dirty(key_after(update));
+    }
+    return follow(child, rows, depth + 1);
+  };
+  return affected->visit_pieces(piece_bytes(depth), predicate_bytes(next), follow_piece);
 }
 
-Result<std::optional<std::vector<Change>>> Cascader::read_affected(const Effect& effect,
-                                                                   std::span<const Effect> next,
-                                                                   Batch& predicates) {
+Result<std::unique_ptr<AffectedRows>> Cascader::read_affected(const Effect& effect,
+                                                              std::span<const Effect> next,
+                                                              Batch& predicates) {
   const SourceTable& child = *effect.link->child;
   const Table& table = *child.table;
-  if (shaper_.is_filtered(table)) return std::nullopt;
+  if (shaper_.is_filtered(table)) return nullptr;
   const TableWork& work = child.tracked->work();
-  if (work.lacks_rows() || work.partial || work.suspended) return std::nullopt;
+  if (work.lacks_rows() || work.partial || work.suspended) return nullptr;
 
   std::set<std::size_t> referred_to;
   for (const Effect& onward_effect : next) {
     referred_to.insert_range(onward_effect.link->parent_columns);
   }
   if (recomputes(effect)) referred_to.insert_range(table.key);
-  if (referred_to.empty()) return std::nullopt;
-  const std::vector<std::size_t> columns(referred_to.begin(), referred_to.end());
+  if (referred_to.empty()) return nullptr;
+  auto affected = std::make_unique<AffectedRows>(table, std::vector(std::from_range, referred_to),
+                                                 spool_budget_);
 
   // Deletes are all alike, but each update gives its rows other values.
   const std::span<const Change> all = predicates.changes;
   const std::size_t group_size = effect.deletes ? all.size() : 1;
-  std::vector<Change> affected;
   for (std::size_t first = 0; first < all.size(); first += group_size) {
     std::vector<Change> shaped;
     for (const Change& predicate : all.subspan(first, group_size)) {
-      if (!TRY(shaper_.shape(predicate, predicates.arena, shaped))) return std::nullopt;
+      if (!TRY(shaper_.shape(predicate, predicates.arena, shaped))) return nullptr;
     }
-    const auto rows = TRY(view_.find(table, shaped, columns, predicates.arena));
-    if (!rows) return std::nullopt;
-    for (const Value* row : *rows) {
-      affected.push_back({.operation = effect.deletes ? Operation::kDelete : Operation::kUpdate,
-                          .table = &table,
-                          .before = row,
-                          .after = all[first].after});
-    }
+    if (!TRY(affected->add(view_, shaped, all[first].after))) return nullptr;
   }
   return affected;
 }

@@ -6,6 +6,7 @@
 
 #include "pipeline/committer.h"
 #include "pipeline/foreign_key_actions.h"
+#include "pipeline/readback/affected_rows.h"
 #include "pipeline/readback/target_view.h"
 #include "pipeline/shape/shaper.h"
 #include "pipeline/source_tables.h"
@@ -25,7 +26,8 @@ class Cascader {
         view_(view),
         committer_(committer),
         sink_(sink),
-        spellings_(spellings) {}
+        spellings_(spellings),
+        spool_budget_(kMostUnspilledBytes, spellings.directory(), std::nullopt) {}
 
   // `changes` are deletes of `parent`, or updates of it, and have been written. `depth` counts the
   // actions that led to them.
@@ -40,13 +42,15 @@ class Cascader {
   void end_transaction() { possible_effects_.clear(); }
 
  private:
+  static constexpr std::size_t kMostUnspilledBytes = std::size_t{2} << 20;
+
   // `predicates.changes` are the effect's kDeleteWhere or kUpdateWhere changes.
   Status apply(const Effect& effect, const BatchPtr& predicates, int depth);
-  // The effect as changes of single rows, with the columns that `next` refers to. Nothing if the
-  // sink cannot tell.
-  Result<std::optional<std::vector<Change>>> read_affected(const Effect& effect,
-                                                           std::span<const Effect> next,
-                                                           Batch& predicates);
+  // The rows that the effect reaches, with the columns that `next` refers to. Null if the sink
+  // cannot tell.
+  Result<std::unique_ptr<AffectedRows>> read_affected(const Effect& effect,
+                                                      std::span<const Effect> next,
+                                                      Batch& predicates);
   // Makes the predicates find in the sink the rows that they match in the source, if that can be
   // done. For a sink that compares bytes, each is repeated for every spelling of its text.
   Result<bool> suit_to_sink(const ChildLink& link, Batch& predicates);
@@ -62,6 +66,7 @@ class Cascader {
   Committer& committer_;
   const SinkTraits& sink_;
   Spellings& spellings_;
+  SpoolBudget spool_budget_;
   // Of the open transaction's deletes. Their links hold, as no definition changes inside one.
   std::set<Effect> possible_effects_;
   std::set<std::pair<TableName, std::string>> doubts_told_;

@@ -143,6 +143,10 @@ class SharingSink final : public Sink {
                         std::span<const std::size_t> columns) override {
     return own_->find(table, predicates, columns);
   }
+  Status read_matching(const Table& table, std::span<const Value* const> predicates,
+                       const std::function<void(const Batch&)>& visit) override {
+    return own_->read_matching(table, predicates, visit);
+  }
 
  private:
   // False if later events have been applied too, as when this pipeline has only just joined.

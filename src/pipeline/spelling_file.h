@@ -19,6 +19,8 @@ class SpellingFile {
  public:
   explicit SpellingFile(std::string directory) : directory_(std::move(directory)) {}
 
+  [[nodiscard]] const std::string& directory() const { return directory_; }
+
   Status add(std::int64_t list, std::string_view key, std::string_view spelling);
   Result<std::vector<std::string>> find(std::int64_t list, std::string_view key);
   Status clear(std::int64_t list);

@@ -28,6 +28,9 @@ class Spellings {
   Result<std::optional<std::vector<std::vector<Value>>>> find_others(
       const TablePtr& table, std::size_t column, const std::vector<Value>& texts, Arena& arena);
 
+  // Where temporary files go.
+  [[nodiscard]] const std::string& directory() const { return file_.directory(); }
+
   // Must be told of every change that the sink is given for the table.
   Status note(const Table& table, std::span<const Change> changes);
 

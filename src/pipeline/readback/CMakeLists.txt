@@ -1,1 +1,1 @@
-tailrace_library(readback USES reconcile shape)
+tailrace_library(readback USES reconcile shape spool)

@@ -38,6 +38,23 @@ Result<std::optional<std::vector<const Value*>>> TargetView::find(
   return rows;
 }
 
+Result<bool> TargetView::visit_found(const Table& source, std::span<const Change> predicates,
+                                     std::span<const std::size_t> columns,
+                                     const std::function<Status(std::string_view)>& visit) {
+  const auto wanted = target_columns(source, columns);
+  if (!wanted || predicates.empty()) return wanted.has_value();
+  std::vector<const Value*> conditions;
+  for (const Change& predicate : predicates) conditions.push_back(predicate.before);
+  Status visited;
+  TRY(sink_.read_matching(*predicates.front().table, conditions, [&](const Batch& rows) {
+    for (const Change& row : rows.changes) {
+      if (visited) visited = visit(encode_columns(row.after, *wanted));
+    }
+  }));
+  TRY(visited);
+  return true;
+}
+
 Result<std::optional<ReadTarget::KeyPage>> TargetView::keys(const Table& source,
                                                             const KeyRange& range,
                                                             std::size_t limit) {

@@ -17,14 +17,19 @@ class TargetView {
  public:
   TargetView(Sink& sink, Shaper& shaper) : sink_(sink), shaper_(shaper) {}
 
-  // These two answer in the source's terms, and give nothing where shaping has changed or dropped a
-  // column that they need.
+  // These three answer in the source's terms, and give nothing where shaping has changed or dropped
+  // a column that they need.
 
   // The rows that shaped predicates match, with only `columns` present.
   Result<std::optional<std::vector<const Value*>>> find(const Table& source,
                                                         std::span<const Change> predicates,
                                                         std::span<const std::size_t> columns,
                                                         Arena& arena);
+  // Shows `visit` the same rows one at a time, each as those values encoded. It must not call the
+  // sink. False where `find` gives nothing.
+  Result<bool> visit_found(const Table& source, std::span<const Change> predicates,
+                           std::span<const std::size_t> columns,
+                           const std::function<Status(std::string_view)>& visit);
   // The first keys in `range`, whose bounds, like the page's cursor, are keys of the target.
   Result<std::optional<ReadTarget::KeyPage>> keys(const Table& source, const KeyRange& range,
                                                   std::size_t limit);
