@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace tailrace {
 namespace {
 
@@ -11,6 +13,28 @@ constexpr std::size_t kKeysToList = 4096;
 // While rows are unlisted, a sweep may be only to count them, and `KeptRows` has its own record.
 bool owes_deletes(const TableWork& work) {
   return work.suspended || !work.keys.empty() || (work.sweep && !work.kept.is_unlisted());
+}
+
+Status require_no_kept_values(Sink& sink, const ShapePlan::ReusedColumn& reused) {
+  const Table& table = *reused.target;
+  const Column& column = table.columns[reused.column];
+  std::vector<Value> scope(table.columns.size());
+  if (!reused.label.empty())
+    scope[*table.find_column(kSourceColumn)] = Value::of_text(reused.label);
+  bool holds_values = false;
+  TRY(sink.read_all(table, reused.label.empty() ? nullptr : scope.data(), [&](const Batch& rows) {
+    for (const Change& row : rows.changes) {
+      const Value& value = row.after[reused.column];
+      if (!value.is_null() && value != column.default_value.get()) holds_values = true;
+    }
+  }));
+  if (!holds_values) return {};
+  return fail(ErrorKind::kFatal,
+              text("the source has gained a column {0}, and target table {1} has kept an earlier "
+                   "column {0}, whose values would be lost",
+                   column.name, table.name.display()),
+              "Give the source's column another name with --rename-column. Or save the kept values "
+              "elsewhere, set them to NULL or the column's default, and run again.");
 }
 
 }  // namespace
@@ -26,6 +50,7 @@ RowKeeper::RowKeeper(const PipelineOptions& options, Reconciler& reconciler, Sha
       shaper_(shaper),
       holds_tables_(sink.traits().holds_tables),
       view_(sink, shaper) {
+  shaper.check_reuse_with(std::bind_front(require_no_kept_values, std::ref(sink)));
   if (options.delete_kept) return;
   shaper.spare_rows_of([&reconciler](const TableName& name) {
     const TrackedTable* table = reconciler.find(name);

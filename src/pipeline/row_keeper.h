@@ -14,7 +14,8 @@ namespace tailrace {
 // Notes in each table's `KeptRows` what schema changes and policies leave in its target.
 class RowKeeper {
  public:
-  // Also has the shaper spare kept rows when it reads a table again.
+  // Also has the shaper spare kept rows when it reads a table again, and refuse to write a new
+  // column of the source over values that were kept.
   RowKeeper(const PipelineOptions& options, Reconciler& reconciler, Shaper& shaper, Sink& sink);
 
   // The steps of one schema change, in the order in which they are called:

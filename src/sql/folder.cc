@@ -108,8 +108,10 @@ class Folder::TableFolder {
   void add(const Change& change) {
     const bool tolerant =
         change.tolerant || (change.operation == Operation::kRead && change.before != nullptr);
-    if (tolerant != tolerant_) finish();
+    const bool in_place = tolerant && must_write_in_place(change);
+    if (tolerant != tolerant_ || in_place != in_place_) finish();
     tolerant_ = tolerant;
+    in_place_ = in_place;
     switch (change.operation) {
       case Operation::kInsert:
       case Operation::kRead:
@@ -152,6 +154,17 @@ class Folder::TableFolder {
 
   [[nodiscard]] std::size_t width() const { return layout_->places.size(); }
 
+  // Whether the target's row may hold values that the change does not bring. A first copy finds no
+  // such rows, and is faster if it need not mind them.
+  [[nodiscard]] bool must_write_in_place(const Change& change) const {
+    if (table().key.empty()) return false;
+    if (change.operation != Operation::kRead) return layout_->has_extra_columns;
+    return (layout_->has_extra_columns && change.before != nullptr) ||
+           !is_whole(table(), change.after);
+  }
+
+  [[nodiscard]] bool can_replace() const { return in_place_ || !layout_->has_own_unique; }
+
   void insert(const Value* row) {
     if (!is_whole(table(), row)) {
       finish();
@@ -172,7 +185,7 @@ class Folder::TableFolder {
   }
 
   void emit_insert(const Value* row) {
-    const bool displaces = tolerant_ && !layout_->has_own_unique;
+    const bool displaces = tolerant_ && can_replace();
     const auto present = [&](std::size_t column) { return !row[column].is_absent(); };
     if (tolerant_ && !displaces && !table().key.empty() &&
         std::ranges::all_of(table().key, present)) {
@@ -209,7 +222,11 @@ class Folder::TableFolder {
         knows_after = true;
       }
     }
-    if (knows_after && (tolerant_ || (knows_before && !table().key.empty()))) {
+    if (knows_after && would_lose_values(change, after)) {
+      finish();
+      emit(Kind::kPatch, {change.before, change.after});
+      if (tolerant_) insert(after);  // The target may lack the row.
+    } else if (knows_after && (tolerant_ || (knows_before && !table().key.empty()))) {
       remove(change.before);
       insert(after);
     } else if (knows_after && table().key.empty() && is_whole(table(), change.before)) {
@@ -218,6 +235,15 @@ class Folder::TableFolder {
       finish();
       emit(Kind::kPatch, {change.before, change.after});
     }
+  }
+
+  // A row whose key or unique value changes would fold to a delete and an insert, which reset the
+  // target's own columns. Those that a pipeline keeps are absent from `change.after`; it leaves
+  // them out of `before` too, unless only the target knows of the index.
+  [[nodiscard]] bool would_lose_values(const Change& change, const Value* after) const {
+    const bool holds_more =
+        layout_->has_extra_columns || (layout_->has_own_unique && after != change.after);
+    return holds_more && !table().key.empty() && differs({change.before, after}, true);
   }
 
   [[nodiscard]] bool lacks_old_value(const Value* before) const {
@@ -247,7 +273,7 @@ class Folder::TableFolder {
   }
 
   void finish_tolerant() {
-    const bool displaces = !layout_->has_own_unique;
+    const bool displaces = can_replace();
     for (const Net& net : nets_.all()) {
       if (net.row.after == nullptr || !displaces) emit(Kind::kDelete, {net.key, nullptr});
     }
@@ -312,14 +338,14 @@ class Folder::TableFolder {
   void emit(Kind kind, const Row& row) {
     if (!last_step_ || !continues(plan_.steps[*last_step_], kind, row)) {
       last_step_ = plan_.steps.size();
-      plan_.steps.emplace_back(kind, tolerant_, layout_);
+      plan_.steps.emplace_back(kind, tolerant_, layout_).in_place = in_place_;
       plan_.bytes += 2 * sizeof(Step);
     }
     plan_.steps[*last_step_].rows.push_back(row);
   }
 
   [[nodiscard]] bool continues(const Step& step, Kind kind, const Row& row) const {
-    if (step.kind != kind || step.tolerant != tolerant_) return false;
+    if (step.kind != kind || step.tolerant != tolerant_ || step.in_place != in_place_) return false;
     const Row& first = step.rows.front();
     switch (kind) {
       case Kind::kInsert:
@@ -341,6 +367,7 @@ class Folder::TableFolder {
   std::vector<Row> keyless_changes_;  // Of whole rows, in the log's order.
   std::size_t changes_ = 0;
   bool tolerant_ = false;
+  bool in_place_ = false;
   std::optional<std::size_t> last_step_;
 };
 

@@ -153,7 +153,31 @@ void note_index(const Index& index, Layout& layout) {
   }
 }
 
+void note_implied_index(const Index& index, bool is_key, Layout& layout) {
+  Layout::ImpliedIndex& implied = layout.implied_indexes.emplace_back();
+  implied.is_key = is_key;
+  for (const Index::Part& part : index.parts) {
+    const auto column = layout.table->find_column(part.column);
+    if (!column) continue;  // The source's columns are unique without it.
+    implied.columns.push_back(*column);
+    implied.prefixes.push_back(part.prefix);
+  }
+}
+
 }  // namespace
+
+bool Layout::ImpliedIndex::constrains(const Value* row) const {
+  return std::ranges::none_of(
+      columns, [row](std::size_t i) { return row[i].is_absent() || row[i].is_null(); });
+}
+
+std::vector<Value> Layout::known_row(const Value* before, const Value* after) const {
+  std::vector<Value> known(after, after + places.size());
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    if (known[i].is_absent()) known[i] = before[i];
+  }
+  return known;
+}
 
 std::optional<std::size_t> TargetTable::find_column(std::string_view name) const {
   std::optional<std::size_t> found;
@@ -215,7 +239,11 @@ Result<LayoutPtr> make_layout(const TablePtr& table, const TargetTable* target,
     if (!index.is_unique()) continue;
     mark_unique(index, *layout);
     if (!comparison.is_key(index)) layout->has_second_unique = true;
-    if (!comparison.is_implied(index)) layout->has_own_unique = true;
+    if (comparison.is_implied(index)) {
+      note_implied_index(index, comparison.is_key(index), *layout);
+    } else {
+      layout->has_own_unique = true;
+    }
   }
   return layout;
 }

@@ -68,6 +68,17 @@ struct Layout {
     std::string remedy;   // For people: how to widen it, if it is narrower than the source's.
   };
 
+  // A unique index of the target in which no two rows of the source can collide. So a row that is
+  // in the way there is stale, and a tolerant write deletes it.
+  struct ImpliedIndex {
+    std::vector<std::size_t> columns;
+    std::vector<std::size_t> prefixes;  // For each column, as in `Index::Part`.
+    bool is_key = false;
+
+    // Whether the row has all its values, none of them NULL.
+    [[nodiscard]] bool constrains(const Value* row) const;
+  };
+
   TablePtr table;
   std::vector<Place> places;  // One for each of the table's columns.
   // Those whose place may be unable to hold some value that the source can have.
@@ -75,6 +86,7 @@ struct Layout {
   // For a table with no key: the leading columns of each of the target's ordered indexes.
   std::vector<std::vector<std::size_t>> indexes;
   std::vector<TargetColumn> extra_columns;  // The target's own, for a table with no key.
+  std::vector<ImpliedIndex> implied_indexes;
   bool has_extra_columns = false;
   bool may_ignore_conflicts = false;
   bool has_second_unique = false;  // Besides the key.
@@ -87,6 +99,8 @@ struct Layout {
   }
   // Those that an insert of the row names. A required one that is absent needs a stand-in.
   [[nodiscard]] std::vector<std::size_t> inserted_columns(const Value* row) const;
+  // All that an update tells of its new row.
+  [[nodiscard]] std::vector<Value> known_row(const Value* before, const Value* after) const;
 };
 
 using LayoutPtr = std::shared_ptr<const Layout>;

@@ -47,11 +47,6 @@ Finding trigger_warning(std::string_view table, std::string_view trigger,
       text("If it changes replicated tables: DROP TRIGGER {};", quoted_trigger)};
 }
 
-void warn_of_displaced_column(std::string_view column, const TableName& table) {
-  log_warning(text("column {} of target table {} gives way to the source's of that name", column,
-                   table.display()));
-}
-
 void warn_of_lost_default(const TableName& table, std::string_view cause) {
   log_warning(
       text("a default of target table {} does not fit its column's new type, and is "

@@ -30,8 +30,6 @@ inline constexpr const char* kAdviceToLeaveValueOut =
 // `table` is for people, and `quoted_trigger` for a statement.
 Finding trigger_warning(std::string_view table, std::string_view trigger,
                         std::string_view quoted_trigger);
-// For a column that the user added to the target, when the source gains one of that name.
-void warn_of_displaced_column(std::string_view column, const TableName& table);
 // For a default that the user gave a target's column, when the source changes the column's type.
 void warn_of_lost_default(const TableName& table, std::string_view cause);
 

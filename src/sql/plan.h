@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -31,6 +32,9 @@ struct Step {
   LayoutPtr layout;
   std::vector<Row> rows;
   std::optional<std::size_t> doubted;  // The column in which its one row may not fit the target.
+  // For kReplace in a table with a key. The row of each key is updated, so that the columns that
+  // are not written keep their values. Only other rows give way, through `Layout::implied_indexes`.
+  bool in_place = false;
 };
 
 // Steps to take in order, and the owners of their rows.
@@ -45,6 +49,12 @@ struct Plan {
 inline bool must_write(const Step& step, const Row& row, std::size_t column) {
   if (row.after[column].is_absent() || !step.layout->writes(column)) return false;
   return step.tolerant || row.after[column] != row.before[column];
+}
+
+// Whether an update, whose new row is `known`, may run into another row in this index.
+inline bool may_collide(const Layout::ImpliedIndex& index, const Row& row, const Value* known) {
+  const auto changes = [&](std::size_t column) { return known[column] != row.before[column]; };
+  return index.constrains(known) && std::ranges::any_of(index.columns, changes);
 }
 
 }  // namespace tailrace::sql

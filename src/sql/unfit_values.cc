@@ -98,7 +98,7 @@ Status isolate_doubtful_rows(Plan& plan) {
       const auto first = step.rows.begin() + static_cast<std::ptrdiff_t>(taken);
       steps.emplace_back(step.kind, step.tolerant, step.layout,
                          std::vector(first, first + static_cast<std::ptrdiff_t>(end - taken)),
-                         doubted);
+                         doubted, step.in_place);
       taken = end;
     };
     const bool may_doubt = !step.layout->narrow_columns.empty() && step.rows.front().after;

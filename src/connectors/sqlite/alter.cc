@@ -8,7 +8,7 @@
 #include "connectors/sqlite/rebuilt_table.h"
 #include "connectors/sqlite/target_catalog.h"
 #include "connectors/sqlite/types.h"
-#include "sql/messages.h"
+#include "sql/own_columns.h"
 
 namespace tailrace::sqlite {
 namespace {
@@ -136,7 +136,6 @@ class Alteration {
         TRY(rename_column(name, spare));
         pending.emplace_back(spare, new_name);
       } else if (after_.find_column(name)) {
-        if (!old) sql::warn_of_displaced_column(name, after_.name);
         TRY(rename_column(name, spare));
         dropped_.push_back(spare);
       } else if (old) {
@@ -270,6 +269,26 @@ Status empty_table(Database& database, const TableChange& step) {
 }
 
 }  // namespace
+
+Status protect_own_columns(Database& database, const SchemaChange& change) {
+  for (const sql::GainedColumn& gained : sql::gained_columns(change)) {
+    const auto defaults = TRY(database.query(
+        "SELECT coalesce(dflt_value, 'NULL') FROM pragma_table_xinfo(?) WHERE name = ? COLLATE "
+        "NOCASE AND hidden = 0",
+        {Value::of_text(gained.table.table), Value::of_text(gained.name)}));
+    if (defaults.empty()) continue;
+    const auto holds_other_than = [&](std::string_view value) {
+      return database.query(text(
+          "SELECT 1 FROM {0} WHERE {1} IS NOT NULL AND {1} COLLATE BINARY IS NOT ({2}) LIMIT 1",
+          quote_name(gained.table.table), quote_name(gained.name), value));
+    };
+    auto other = holds_other_than(defaults[0][0]);
+    // A default may be a bare word, which is no expression.
+    if (!other && other.error().kind == ErrorKind::kRejected) other = holds_other_than("NULL");
+    if (!TRY(std::move(other)).empty()) return sql::own_column_in_the_way(gained);
+  }
+  return {};
+}
 
 Status alter_table(Database& database, const TableChange& step) {
   switch (step.kind) {

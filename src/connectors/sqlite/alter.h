@@ -5,6 +5,10 @@
 
 namespace tailrace::sqlite {
 
+// Fails if the change would drop a column of the user's own that holds more than NULL and its
+// default.
+Status protect_own_columns(Database& database, const SchemaChange& change);
+
 // Takes one step of a schema change in the open transaction.
 Status alter_table(Database& database, const TableChange& step);
 

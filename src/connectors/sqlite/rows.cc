@@ -74,6 +74,11 @@ class StepRunner {
     const bool by_predicate =
         step_.kind == Step::Kind::kDeleteWhere || step_.kind == Step::Kind::kUpdateWhere;
     const std::string_view verb = row.after == nullptr ? "delete" : "update";
+    // Otherwise the update itself displaces rows.
+    if (step_.kind == Step::Kind::kPatch && step_.tolerant && layout_.has_own_unique &&
+        !table_.key.empty()) {
+      TRY(clear_the_way(row));
+    }
     if (row.after == nullptr) {
       draft_.start("DELETE FROM ", table_);
     } else if (!start_update(row)) {
@@ -145,10 +150,18 @@ class StepRunner {
   Status insert() {
     const Value* first = step_.rows.front().after;
     const std::vector<std::size_t> columns = layout_.inserted_columns(first);
-    draft_insert(columns, is_whole(table_, first));
-    const Result<Statement*> statement = database_.prepare(draft_.text);
+    draft_insert(columns, first);
+    const std::string insertion = draft_.text;
+    Result<Statement*> statement = database_.prepare(insertion);
     if (!statement) return refused(statement.error(), "insert", nullptr);
     for (const Row& row : step_.rows) {
+      if (step_.in_place && layout_.has_second_unique) {
+        for (const sql::Layout::ImpliedIndex& index : layout_.implied_indexes) {
+          if (index.is_key || !index.constrains(row.after)) continue;
+          TRY(remove_holder(index, row.after, row.after));
+        }
+        statement = TRY(database_.prepare(insertion));
+      }
       for (const std::size_t column : columns) {
         // The stand-in lasts only until the pipeline has read the row again.
         const Value& value = row.after[column];
@@ -162,6 +175,35 @@ class StepRunner {
     return {};
   }
 
+  // Deletes the stale rows that hold the unique values which an update gives its row.
+  Status clear_the_way(const Row& row) {
+    const std::vector<Value> known = layout_.known_row(row.before, row.after);
+    for (const sql::Layout::ImpliedIndex& index : layout_.implied_indexes) {
+      if (!sql::may_collide(index, row, known.data())) continue;
+      TRY(remove_holder(index, known.data(), row.before));
+    }
+    return {};
+  }
+
+  // Deletes the row that has `values` in the index, unless it has the key of `spared`.
+  Status remove_holder(const sql::Layout::ImpliedIndex& index, const Value* values,
+                       const Value* spared) {
+    draft_.start("DELETE FROM ", table_);
+    draft_.text += " WHERE NOT (1";
+    add_equalities(table_.key, spared);
+    draft_.text += ')';
+    add_equalities(index.columns, values);
+    const Result<std::uint64_t> removed = run_draft();
+    return removed ? Status() : refused(removed.error(), "replace", spared);
+  }
+
+  void add_equalities(std::span<const std::size_t> columns, const Value* row) {
+    for (const std::size_t column : columns) {
+      draft_.text += " AND ";
+      draft_.add(table_, column, " = ? COLLATE BINARY", row);
+    }
+  }
+
   // A statement's conflict clause overrides those in triggers, so it has one only if it must: to
   // displace rows, or to override one of the table's, which could drop a row in silence.
   [[nodiscard]] std::string_view pick(bool displaces, std::string_view replacing,
@@ -170,24 +212,32 @@ class StepRunner {
     return layout_.may_ignore_conflicts ? aborting : plain;
   }
 
-  void draft_insert(std::span<const std::size_t> columns, bool whole) {
+  void draft_insert(std::span<const std::size_t> columns, const Value* first) {
     const bool replaces =
         step_.kind == Step::Kind::kReplace && (!table_.key.empty() || layout_.has_second_unique);
     // An update in place keeps the user's own columns, and unlike REPLACE shows triggers the old
     // row.
-    const bool upserts = replaces && whole && !layout_.has_second_unique;
+    const bool upserts =
+        replaces && (step_.in_place || (is_whole(table_, first) && !layout_.has_second_unique));
     draft_.start(pick(replaces && !upserts, "INSERT OR REPLACE INTO ", "INSERT OR ABORT INTO ",
                       "INSERT INTO "),
                  table_);
     std::string names;
     std::string marks;
+    std::vector<std::string> assignments;
     for (const std::size_t column : columns) {
       if (!names.empty()) names += ',';
       append_name(names, table_.columns[column].name);
       marks += text("{}?{}", marks.empty() ? "" : ",", ++parameter_count_);
+      if (!upserts || first[column].is_absent()) continue;
+      assignments.push_back(
+          text("{}=?{}", quote_name(table_.columns[column].name), parameter_count_));
     }
     draft_.text += columns.empty() ? " DEFAULT VALUES" : text("({}) VALUES ({})", names, marks);
-    if (upserts) draft_.text += text(" ON CONFLICT DO UPDATE SET ({}) = ({})", names, marks);
+    if (!upserts) return;
+    draft_.text += text(" ON CONFLICT{} DO UPDATE SET {}",
+                        layout_.has_second_unique ? text("({})", list_key(table_)) : "",
+                        join(assignments, ","));
   }
 
   // False if there is nothing to set.
@@ -209,10 +259,7 @@ class StepRunner {
   Status add_match(const Value* row) {
     if (table_.key.empty()) return add_match_of_one(row);
     draft_.text += " WHERE 1";
-    for (const std::size_t column : table_.key) {
-      draft_.text += " AND ";
-      draft_.add(table_, column, " = ? COLLATE BINARY", row);
-    }
+    add_equalities(table_.key, row);
     return {};
   }
 

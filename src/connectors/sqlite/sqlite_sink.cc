@@ -124,6 +124,7 @@ class SqliteSink final : public sql::SqlSink {
   Status run_alter(const SchemaChange& change, const CheckpointEdits& edits) override {
     return queue().call([&]() -> Status {
       TRY(begin());
+      TRY(protect_own_columns(*database_, change));
       TRY(store_.write_edits(*database_, edits));
       fault_point("sink.after_intent");
       for (const TableChange& step : change.steps) {

@@ -1,6 +1,7 @@
 #include "pipeline/shape/planner.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
 #include "pipeline/shape/column_types.h"
@@ -164,7 +165,8 @@ class Planner {
           "ignore, and --until caught-up.");
     }
     return ShapePlan{{std::move(steps_), statement, layout_.take_edits()},
-                     {reload_.begin(), reload_.end()}};
+                     {reload_.begin(), reload_.end()},
+                     std::move(reused_columns_)};
   }
 
  private:
@@ -220,12 +222,24 @@ class Planner {
     if (reload) reload_.insert(member.shape.source->name);
     if (member.target->kept_rows.contains(member.label)) {
       if (reload) {
+        note_columns_left_behind(member);
         TRY(read_again(member));
       } else if (follows_) {
         TRY(empty(member));
       }
     }
     return member.target->merged ? settle_later(*member.target) : settle(*member.target);
+  }
+
+  // A table that takes over kept rows, as after an online schema change, may lack some of their
+  // columns.
+  void note_columns_left_behind(const Member& member) const {
+    Target& target = *member.target;
+    if (follows_ || !target.table || target.table->key.empty()) return;
+    const auto is_left = [&](const Column& column) {
+      return column.name != kSourceColumn && !member.shape.shaped->find_column(column.name);
+    };
+    if (std::ranges::any_of(target.table->columns, is_left)) target.keeps_columns = true;
   }
 
   Status leave(Member& member) {
@@ -341,9 +355,27 @@ class Planner {
   }
 
   Status alter_target(const Alteration& alteration) {
+    if (!follows_) note_reused_columns(alteration);
     if (!follows_) TRY(note_kept_columns(alteration));
     if (alteration.reload) TRY(read_again(*alteration.member));
     return settle(*alteration.member->target, &alteration);
+  }
+
+  void note_reused_columns(const Alteration& alteration) {
+    const Member& member = *alteration.member;
+    const Target& target = *member.target;
+    if (!target.keeps_columns || !rules_.sink.holds_tables) return;
+    TablePtr held = target.table;  // As the sink has it, before any of the steps.
+    for (const TableChange& step : std::views::reverse(steps_)) {
+      if (step.before && step.after && step.after->name == held->name) held = step.before;
+    }
+    for (std::size_t i = 0; i < target.table->columns.size(); ++i) {
+      const std::string& name = target.table->columns[i].name;
+      if (alteration.fed[i] || !member.shape.shaped->find_column(name)) continue;
+      if (const auto column = held->find_column(name)) {
+        reused_columns_.push_back({held, *column, member.label});
+      }
+    }
   }
 
   Status note_kept_columns(const Alteration& alteration) const {
@@ -460,6 +492,7 @@ class Planner {
   bool hides_ = false;
   std::vector<TableChange> steps_;
   std::set<TableName> reload_;
+  std::vector<ShapePlan::ReusedColumn> reused_columns_;
   std::vector<Target*> unsettled_;
 };
 

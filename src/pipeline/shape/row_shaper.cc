@@ -75,6 +75,16 @@ Result<RowShaper> RowShaper::make(const TableShape& shape, Target target) {
       shaper.defaults_.push_back(column.default_value.get());
     }
   }
+  shaper.has_kept_columns_ = target.keeps_columns && !table.key.empty() &&
+                             std::ranges::contains(shaper.cells_, Cell::Kind::kUnfed, &Cell::kind);
+  for (const Index& index : table.indexes) {
+    if (!shaper.has_kept_columns_ || !index.is_unique()) continue;
+    for (const Index::Part& part : index.parts) {
+      const auto column = table.find_column(part.column);
+      const auto source = column ? shaper.cells_[*column].source : std::nullopt;
+      if (source) shaper.unique_columns_.push_back(*source);
+    }
+  }
   shaper.target_ = std::move(target);
   return shaper;
 }
@@ -198,13 +208,12 @@ Result<bool> RowShaper::shape_predicate(Change change, Arena& arena,
 }
 
 Status RowShaper::emit(Change change, Arena& arena, std::vector<Change>& out) const {
+  if (has_kept_columns_ &&
+      (change.operation == Operation::kRead || change.operation == Operation::kUpdate)) {
+    return emit_sparing(change, arena, out);
+  }
   const bool is_predicate = change.operation >= Operation::kDeleteWhere;
-  // Only a whole row can replace one that is in its way.
-  const bool stays_in_place = change.operation == Operation::kUpdate && !change.tolerant &&
-                              !(target_.keeps_rows && changes_key(change));
-  const Image image = is_predicate     ? Image::kAssignment
-                      : stays_in_place ? Image::kUpdate
-                                       : Image::kRow;
+  const Image image = is_predicate ? Image::kAssignment : Image::kRow;
   const bool one_row = change.operation == Operation::kRead && change.before == change.after;
   change.after = TRY(map_row(change.after, image, arena));
   change.before =
@@ -223,6 +232,36 @@ Status RowShaper::emit(Change change, Arena& arena, std::vector<Change>& out) co
   return {};
 }
 
+// The kept columns are absent from the new row. An update like that cannot bring back a row that
+// the target lacks, but a read can.
+Status RowShaper::emit_sparing(Change change, Arena& arena, std::vector<Change>& out) const {
+  const Table& source = *shape_->source;
+  const bool is_read = change.operation == Operation::kRead;
+  const bool moves = !is_read && (changes_key(change) || changes_unique_value(change));
+  const Value* row = is_read || change.incomplete
+                         ? change.after
+                         : completed(source, change.after, change.before, arena);
+  change.table = target_.table.get();
+  change.tolerant = change.tolerant || target_.keeps_rows;
+  const bool writes_row = is_read || (change.tolerant && is_whole(source, row));
+  if (!writes_row || moves) {
+    Change update = change;
+    // With a whole old row the sink can fold updates, and would delete and insert one that moves.
+    const bool may_fold = !moves && !change.tolerant;
+    update.before = TRY(map_row(change.before, may_fold ? Image::kRow : Image::kUpdate, arena));
+    update.after = TRY(map_row(change.after, Image::kUpdate, arena));
+    if (!std::ranges::all_of(std::span(update.after, cells_.size()), &Value::is_absent)) {
+      out.push_back(update);
+    }
+  }
+  if (!writes_row) return {};
+  change.operation = Operation::kRead;
+  change.after = TRY(map_row(row, Image::kUpdate, arena));
+  if (change.before != nullptr) change.before = change.after;
+  out.push_back(change);
+  return {};
+}
+
 Status RowShaper::emit_delete(Change change, const Value* row, Arena& arena,
                               std::vector<Change>& out) const {
   change.operation = Operation::kDelete;
@@ -235,7 +274,7 @@ Status RowShaper::emit_delete(Change change, const Value* row, Arena& arena,
 Result<const Value*> RowShaper::map_row(const Value* row, Image image, Arena& arena) const {
   if (row == nullptr || same_columns_) return row;
   const bool is_row = image == Image::kRow || image == Image::kUpdate;
-  const bool fills = is_row && !(image == Image::kUpdate && target_.keeps_columns);
+  const bool fills = image == Image::kRow;
   auto* mapped = arena.make<Value>(cells_.size());
   for (std::size_t i = 0; i < cells_.size(); ++i) {
     const Cell& cell = cells_[i];
@@ -290,6 +329,12 @@ bool RowShaper::sets_filtered_column(const Value* after) const {
 
 bool RowShaper::changes_key(const Change& update) const {
   return std::ranges::any_of(shape_->source->key, [&](std::size_t column) {
+    return !update.after[column].is_absent() && update.after[column] != update.before[column];
+  });
+}
+
+bool RowShaper::changes_unique_value(const Change& update) const {
+  return std::ranges::any_of(unique_columns_, [&](std::size_t column) {
     return !update.after[column].is_absent() && update.after[column] != update.before[column];
   });
 }

@@ -60,6 +60,8 @@ class RowShaper {
   Result<bool> shape_predicate(Change change, Arena& arena, std::vector<Change>& out) const;
 
   Status emit(Change change, Arena& arena, std::vector<Change>& out) const;
+  // For a read or an update, where the target keeps columns.
+  Status emit_sparing(Change change, Arena& arena, std::vector<Change>& out) const;
   Status emit_delete(Change change, const Value* row, Arena& arena, std::vector<Change>& out) const;
   Result<const Value*> map_row(const Value* row, Image image, Arena& arena) const;
   Result<Value> map_value(Value value, std::size_t column, Arena& arena) const;
@@ -68,6 +70,7 @@ class RowShaper {
                                               const Value* fallback = nullptr) const;
   [[nodiscard]] bool sets_filtered_column(const Value* after) const;
   [[nodiscard]] bool changes_key(const Change& update) const;
+  [[nodiscard]] bool changes_unique_value(const Change& update) const;
   // Whether deleting a row that may not be there can remove no other.
   [[nodiscard]] bool can_delete_blindly() const;
 
@@ -77,6 +80,8 @@ class RowShaper {
   std::vector<Value> defaults_;  // For each source column.
   bool same_columns_ = false;
   bool passes_through_ = false;
+  bool has_kept_columns_ = false;
+  std::vector<std::size_t> unique_columns_;  // The source's columns in the target's unique indexes.
 };
 
 }  // namespace tailrace::shaping

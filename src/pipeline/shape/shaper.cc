@@ -29,7 +29,14 @@ class RuleShaper final : public Shaper {
     forget_addresses();
     ShapePlan result = TRY(shaping::plan_change(rules_, layout_, change, joining, is_spared_));
     if (joining) TRY(refuse_misspelt_rules(change));
+    for (const ShapePlan::ReusedColumn& column : result.reused_columns) {
+      if (check_reuse_) TRY(check_reuse_(column));
+    }
     return result;
+  }
+
+  void check_reuse_with(std::function<Status(const ShapePlan::ReusedColumn&)> check) override {
+    check_reuse_ = std::move(check);
   }
 
   void spare_rows_of(std::function<bool(const TableName&)> is_spared) override {
@@ -156,6 +163,7 @@ class RuleShaper final : public Shaper {
   shaping::Rules rules_;
   shaping::Layout layout_;
   std::function<bool(const TableName&)> is_spared_ = [](const TableName&) { return false; };
+  std::function<Status(const ShapePlan::ReusedColumn&)> check_reuse_;
   std::unordered_map<const Table*, Known> by_address_;
   const Table* last_table_ = nullptr;
   const Member* last_member_ = nullptr;

@@ -22,6 +22,14 @@ struct ShapePlan {
   // Source tables, by their new names, whose rows must be read: those that came with `reload`, and
   // any that shaping cannot carry over. `target` has already emptied their part of the target.
   std::vector<TableName> reload;
+
+  // A column that the target has kept, and that a new column of the source will be written to.
+  struct ReusedColumn {
+    TablePtr target;  // As it is before the change.
+    std::size_t column = 0;
+    std::string label;  // Of the source's rows, if the target is merged.
+  };
+  std::vector<ReusedColumn> reused_columns;
 };
 
 // The targets that were written under an earlier meaning of the same rules.
@@ -57,6 +65,8 @@ class Shaper {
   // Names the source tables whose targets hold rows that must outlast a reload. From now on `plan`
   // does not empty such a target to read it again, but alters it as --on-ddl additive would.
   virtual void spare_rows_of(std::function<bool(const TableName&)> is_spared) = 0;
+  // From now on `plan` fails if `check` does for one of its reused columns.
+  virtual void check_reuse_with(std::function<Status(const ShapePlan::ReusedColumn&)> check) = 0;
   // Whether a plan has left rows in the table's target that it would otherwise have removed.
   [[nodiscard]] virtual bool keeps_rows(const Table& source) const = 0;
 

@@ -171,7 +171,6 @@ class Alteration {
     for (std::size_t i = 0; i < names_.size(); ++i) {
       const std::string& name = target_.columns[i].definition.name;
       if (!is_dropped(name)) continue;
-      if (!before_.find_column(name)) sql::warn_of_displaced_column(name, after_.name);
       clauses_.push_back("DROP COLUMN " + quote_identifier(names_[i]));
     }
   }

@@ -11,7 +11,9 @@
 #include "connectors/mysql/sink/row_writer.h"
 #include "connectors/mysql/sink/survey.h"
 #include "connectors/mysql/values/digest.h"
+#include "connectors/mysql/values/sql_text.h"
 #include "sql/messages.h"
+#include "sql/own_columns.h"
 #include "sql/queued_target.h"
 #include "sql/server_sink.h"
 
@@ -88,6 +90,35 @@ sql::ApplyQueue::Job ping(Connection& connection) {
     TRY(connection.execute("DO 0"));
     return {};
   };
+}
+
+// Whether the column holds more than NULL and a constant default.
+Result<bool> holds_values(Connection& connection, const TableName& table, const Column& column) {
+  const std::string name = quote_identifier(column.name);
+  const std::string query = text("SELECT 1 FROM {} WHERE {} IS NOT NULL", quote_table(table), name);
+  if (!TRY(connection.query_value(query + " LIMIT 1"))) return false;
+  const auto other = connection.query_value(
+      text("{0} AND NOT ({1} <=> DEFAULT({1}) AND CAST({1} AS BINARY) <=> CAST(DEFAULT({1}) AS "
+           "BINARY)) LIMIT 1",
+           query, name));
+  // DEFAULT() is refused for a column that has none, or has an expression.
+  if (!other && other.error().kind == ErrorKind::kTransient) return std::unexpected(other.error());
+  return !other || other->has_value();
+}
+
+// This precedes the intent, so a change that is resumed after a crash is not judged again.
+Status protect_own_columns(Connection& connection, const TargetCatalog& catalog,
+                           const SchemaChange& change) {
+  for (const sql::GainedColumn& gained : sql::gained_columns(change)) {
+    const ExistingTable* table = catalog.loaded(gained.table);
+    const auto place = table != nullptr ? table->find_column(gained.name) : std::nullopt;
+    if (!place) continue;
+    const Column& own = table->columns[*place].definition;
+    if (!own.generated && TRY(holds_values(connection, gained.table, own))) {
+      return sql::own_column_in_the_way(gained);
+    }
+  }
+  return {};
 }
 
 class MysqlSink final : public sql::ServerSink<Store, Script, Packet> {
@@ -208,6 +239,7 @@ class MysqlSink final : public sql::ServerSink<Store, Script, Packet> {
   Status run_alter(const SchemaChange& change, const CheckpointEdits& edits) override {
     return queue().call([&]() -> Status {
       TRY(catalog_.load_with_definitions(tables_to_load(change)));
+      TRY(without_timeout([&] { return protect_own_columns(connection_, catalog_, change); }));
       std::vector<Action> actions =
           plan_change(change, dialect_, catalog_, TRY(read_names(connection_, "SHOW DATABASES")),
                       store().marker());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 #include <span>
+#include <unordered_set>
 #include <utility>
 
 #include "base/text.h"
@@ -16,6 +17,7 @@ namespace {
 using sql::Row;
 using sql::Step;
 using Rows = std::span<const Row>;
+using ImpliedIndex = sql::Layout::ImpliedIndex;
 
 // The server searches an IN list in logarithmic time, but tries the arms of OR and CASE in turn.
 constexpr std::size_t kRowsPerList = 2000;
@@ -142,7 +144,24 @@ class StepWriter {
       if (total > budget || size > budget / 8 || !may_share(row)) break;
       ++count;
     }
+    if (step_.kind == Step::Kind::kReplace && step_.in_place) {
+      count = count_compatible(rows.first(count));
+    }
     return std::max<std::size_t>(count, 1);
+  }
+
+  // How many of the first rows do not displace one another.
+  [[nodiscard]] std::size_t count_compatible(Rows rows) const {
+    for (const ImpliedIndex& index : layout_.implied_indexes) {
+      if (index.is_key) continue;
+      std::unordered_set<std::string> seen;
+      const auto repeats = [&](const Row& row) {
+        return index.constrains(row.after) &&
+               !seen.insert(encode_columns(row.after, index.columns)).second;
+      };
+      rows = rows.first(std::ranges::find_if(rows, repeats) - rows.begin());
+    }
+    return rows.size();
   }
 
   // Equal rows of a table with no key are deleted in one scan.
@@ -249,8 +268,10 @@ class StepWriter {
     const Value* first = rows.front().after;
     // Where only the key can conflict, an update in place keeps the user's own columns.
     const bool replaces = step_.kind == Step::Kind::kReplace && !has_no_unique();
-    const bool upserts = replaces && layout_.has_extra_columns && !layout_.has_second_unique &&
-                         is_whole(table_, first);
+    const bool upserts =
+        replaces && (step_.in_place || (layout_.has_extra_columns && !layout_.has_second_unique &&
+                                        is_whole(table_, first)));
+    if (upserts) TRY(remove_displaced(rows));
     if (upserts) TRY(clear_documents(rows));
     start("insert", replaces && !upserts ? "REPLACE INTO " : "INSERT INTO ");
     columns_.clear();
@@ -283,6 +304,7 @@ class StepWriter {
     for (std::size_t i = 0; i < width(); ++i) {
       const Column& target = layout_.places[i].definition;
       if (target.type != Type::kJson || !layout_.writes(i)) continue;
+      if (rows.front().after[i].is_absent()) continue;
       assignments +=
           text("{}{}='null'", assignments.empty() ? "" : ",", quote_identifier(target.name));
     }
@@ -306,10 +328,22 @@ class StepWriter {
     const bool has_aliases = !dialect_.server().mariadb && dialect_.server().version >= 80019;
     sql_ +=
         has_aliases ? " AS _tailrace_new ON DUPLICATE KEY UPDATE " : " ON DUPLICATE KEY UPDATE ";
+    const auto name_of = [&](std::size_t column) {
+      return quote_identifier(layout_.places[column].definition.name);
+    };
+    const auto new_value = [&](std::size_t column) {
+      return has_aliases ? "_tailrace_new." + name_of(column) : text("VALUES({})", name_of(column));
+    };
+    // The server would update whichever row is in the way, so one of another key has to be an
+    // error.
+    for (const std::size_t key : table_.key) {
+      if (!layout_.has_second_unique || !std::ranges::contains(columns_, key)) continue;
+      sql_ += text("{0}=IF({1}+({2}.{0}<>{3}),{2}.{0},{2}.{0}),", name_of(key),
+                   kOverflowsAtConflict, name_, new_value(key));
+    }
     for (const std::size_t column : columns_) {
-      const std::string name = quote_identifier(layout_.places[column].definition.name);
       if (column != columns_.front()) sql_ += ',';
-      sql_ += has_aliases ? text("{0}=_tailrace_new.{0}", name) : text("{0}=VALUES({0})", name);
+      sql_ += text("{}={}", name_of(column), new_value(column));
     }
   }
 
@@ -455,36 +489,54 @@ class StepWriter {
     noisy_ = true;
   }
 
-  // Deletes the stale rows that hold the unique values which a partial update gives its row.
+  // Deletes the stale rows that hold the unique values which an update gives its row.
   Status clear_the_way(const Row& row) {
-    for (const Index& index : table_.indexes) {
-      if (!index.is_unique() || (layout_.has_own_unique && index.kind != Index::Kind::kPrimary)) {
-        continue;
-      }
-      start("delete", "DELETE FROM ");
-      sql_ += " WHERE NOT(";
-      append_key_match(sql_, layout_, row.before);
-      sql_ += ')';
-      noisy_ = true;
-      if (add_new_values(index, row)) TRY(finish());
+    const std::vector<Value> known = layout_.known_row(row.before, row.after);
+    const Row whole{row.before, known.data()};
+    for (const ImpliedIndex& index : layout_.implied_indexes) {
+      if (sql::may_collide(index, row, known.data())) TRY(remove_holders(index, {&whole, 1}));
     }
     return {};
   }
 
-  // False if the update leaves the index alone, or does not tell all of its columns.
-  bool add_new_values(const Index& index, const Row& row) {
-    bool changes = false;
-    for (const Index::Part& part : index.parts) {
-      const auto column = table_.find_column(part.column);
-      if (!column) return false;
-      const Value& value =
-          row.after[*column].is_absent() ? row.before[*column] : row.after[*column];
-      if (value.is_absent() || value.is_null()) return false;
-      if (value != row.before[*column]) changes = true;
-      sql_ += " AND ";
-      append_equality(sql_, layout_, *column, value);
+  // The same for rows that are about to be written in place.
+  Status remove_displaced(Rows rows) {
+    for (const ImpliedIndex& index : layout_.implied_indexes) {
+      if (index.is_key) continue;
+      std::vector<Row> constrained;
+      for (const Row& row : rows) {
+        if (index.constrains(row.after)) constrained.push_back({row.after, row.after});
+      }
+      for (const auto some : constrained | std::views::chunk(kRowsPerChain)) {
+        TRY(remove_holders(index, some));
+      }
     }
-    return changes;
+    return {};
+  }
+
+  // Deletes each row that has the values of an `after` in the index, and not its `before`'s key.
+  Status remove_holders(const ImpliedIndex& index, Rows rows) {
+    start("delete", "DELETE FROM ");
+    for (const Row& row : rows) {
+      sql_ += &row == rows.data() ? " WHERE NOT(" : " OR NOT(";
+      append_key_match(sql_, layout_, row.before);
+      sql_ += ')';
+      for (const auto [column, prefix] : std::views::zip(index.columns, index.prefixes)) {
+        const Value& value = row.after[column];
+        sql_ += " AND ";
+        if (prefix == 0 || !value.has_bytes() || value.bytes().size() < prefix) {
+          append_equality(sql_, layout_, column, value);
+          continue;
+        }
+        sql_ += "LEFT(";
+        add_name(column);
+        sql_ += text(",{})=LEFT(", prefix);
+        append_or_stage(sql_, column, value);
+        sql_ += text(",{})", prefix);
+      }
+    }
+    noisy_ = true;
+    return finish();
   }
 
   Status change_where(Rows rows) {

@@ -16,6 +16,7 @@ namespace {
 constexpr std::size_t kUsualPacket = 512 << 10;
 constexpr unsigned kDuplicateKey = 1062;
 constexpr unsigned kUnknownColumn = 1054;
+constexpr unsigned kOverflow = 1690;
 
 // The server's errors that blame a value, or the size of a row.
 constexpr auto kValueErrors = std::to_array<unsigned>({
@@ -160,6 +161,9 @@ Status run_packet(Connection& connection, const Packet& packet, std::string_view
   if (outcomes.error->kind == ErrorKind::kFatal && done < packet.statements.size() &&
       packet.statements[done].layout != nullptr) {
     const Expectation& failed = packet.statements[done];
+    if (error_number == kOverflow && outcomes.error->message.contains(kOverflowsAtConflict)) {
+      return Suspects(failed).refused("a row with another key has one of its unique values", true);
+    }
     // The server reads the decimals NaN and Infinity as the names of columns.
     if (std::ranges::contains(kValueErrors, error_number) ||
         (failed.doubted && error_number == kUnknownColumn)) {

@@ -10,6 +10,10 @@
 
 namespace tailrace::mysql::sink {
 
+// An expression cannot raise an error of its own. One that finds a conflict adds 1 to this, the
+// greatest integer, and the overflow is reported as that conflict.
+inline constexpr std::string_view kOverflowsAtConflict = "18446744073709551615";
+
 // Zero and invalid dates, and 0 in an AUTO_INCREMENT column, are stored as they are. The lax mode
 // is for single statements whose warnings are counted.
 inline constexpr std::string_view kStrictMode =

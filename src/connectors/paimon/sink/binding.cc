@@ -126,7 +126,8 @@ Status Binding::put(const Value* row, bool may_replace) {
   }
   const bool retracts = may_replace && schema_->options.input_changelog;
   if (retracts) target_->add(TRY(key_cells(row, arena)), RowKind::kUpdateBefore, Patch::kOrDrop);
-  const bool keeps_cells = may_replace && fields_.size() < schema_->fields.size();
+  const bool keeps_cells =
+      may_replace && (fields_.size() < schema_->fields.size() || !is_whole(*table_, row));
   target_->add(cells, retracts ? RowKind::kUpdateAfter : RowKind::kInsert,
                keeps_cells ? Patch::kIfAny : Patch::kNone);
   return {};
@@ -263,7 +264,7 @@ Status Binding::apply_queued(const Relief& relieve) {
 bool Binding::must_follow_queue(const Change& change) const {
   return !queue_.empty() &&
          (schema_->options.input_changelog || fields_.size() < schema_->fields.size() ||
-          (change.operation == Operation::kUpdate && !is_whole(*table_, change.after)));
+          (change.after != nullptr && !is_whole(*table_, change.after)));
 }
 
 std::optional<OpenTable::Filter> Binding::filter_for(std::span<const Value* const> predicates,

@@ -9,6 +9,7 @@
 #include "connectors/paimon/sink/history.h"
 #include "connectors/paimon/sink/table_design.h"
 #include "connectors/paimon/store/parallel.h"
+#include "sql/own_columns.h"
 
 namespace tailrace::paimon {
 namespace {
@@ -53,6 +54,21 @@ std::vector<Value> fills_of(const TableChange& step) {
     fills[i] = fill;
   }
   return fills;
+}
+
+// Fails if the change would drop a column of the user's own that holds more than NULL.
+Status protect_own_columns(const SchemaChange& change, Warehouse& warehouse) {
+  for (const sql::GainedColumn& gained : sql::gained_columns(change)) {
+    OpenTable* table = TRY(warehouse.find(TRY(path_of(gained.table))));
+    if (table == nullptr) continue;
+    TRY(table->refresh());
+    const auto field = table->schema()->find_field(gained.name);
+    if (!field) continue;
+    TRY(table->select({}, {&*field, 1}, [&](const Value* row) -> Status {
+      return row[*field].is_null() ? Status() : sql::own_column_in_the_way(gained);
+    }));
+  }
+  return {};
 }
 
 class Planner {
@@ -355,6 +371,7 @@ Json publish_task(const std::string& path, const PreparedCommit& commit) {
 
 Result<std::vector<Json>> plan_tasks(const SchemaChange& change, Warehouse& warehouse,
                                      const Settings& settings, const std::string& scratch) {
+  TRY(protect_own_columns(change, warehouse));
   Planner planner(warehouse, settings, scratch);
   for (const TableChange& step : change.steps) {
     const Table& table = step.before ? *step.before : *step.after;

@@ -9,6 +9,7 @@
 #include "connectors/postgres/sink/store.h"
 #include "model/columns.h"
 #include "sql/messages.h"
+#include "sql/own_columns.h"
 
 namespace tailrace::postgres::sink {
 namespace {
@@ -188,7 +189,6 @@ class Alteration {
                    : !std::ranges::contains(after_.columns, name, &Column::name)) {
         continue;
       }
-      if (!was_ours) sql::warn_of_displaced_column(name, after_.name);
       alter("DROP COLUMN " + quote_name(name));
     }
   }
@@ -325,6 +325,27 @@ Result<StepPlan> plan_step(Connection& connection, const TableChange& step,
 }
 
 }  // namespace
+
+Status protect_own_columns(Connection& connection, TargetCatalog& catalog,
+                           const SchemaChange& change) {
+  for (const sql::GainedColumn& gained : sql::gained_columns(change)) {
+    catalog.forget(gained.table);  // The user may have altered it since it was read.
+    const ExistingTable* table = TRY(catalog.find(gained.table));
+    const auto place = table != nullptr ? table->find_column(gained.name) : std::nullopt;
+    if (!place) continue;
+    const Column& own = table->columns[*place].definition;
+    if (own.generated || own.name != gained.name) continue;
+    const auto fallback = table->defaults.find(own.name);
+    // Not every type has an equality, but each has a text.
+    const Reply other = TRY(connection.query(
+        text("SELECT FROM {0} WHERE {1}::text IS NOT NULL AND {1}::text COLLATE \"C\" IS DISTINCT "
+             "FROM (SELECT ({2})::{3}::text) LIMIT 1",
+             quote_table(gained.table), quote_name(own.name),
+             fallback == table->defaults.end() ? "NULL" : fallback->second, own.native_type)));
+    if (other.count() > 0) return sql::own_column_in_the_way(gained);
+  }
+  return {};
+}
 
 Status apply_step(Connection& connection, TargetCatalog& catalog, const TableChange& step,
                   ZeroDates zero_dates) {

@@ -6,6 +6,11 @@
 
 namespace tailrace::postgres::sink {
 
+// Fails if the change would drop a column of the user's own that holds more than NULL and its
+// default.
+Status protect_own_columns(Connection& connection, TargetCatalog& catalog,
+                           const SchemaChange& change);
+
 // Takes one step in the open transaction. It changes only what the step names, so that the user's
 // own columns, indexes and triggers stay.
 Status apply_step(Connection& connection, TargetCatalog& catalog, const TableChange& step,

@@ -173,6 +173,7 @@ class PostgresSink final : public sql::ServerSink<Store, Script, Packet> {
       return store().add_begin(direct).and_then([&] { return direct.flush(); });
     };
     TRY(begin_now());
+    TRY(protect_own_columns(connection_, catalog_, change));
     // Making a table again does no harm, so the first of many may be committed ahead of the rest.
     bool only_creates = true;
     std::size_t count = 0;

@@ -274,11 +274,13 @@ class StepWriter {
   Status replace(Rows rows) {
     const Value* first = rows.front().after;
     // Where only the key can conflict, an update in place keeps the user's own columns.
-    if (!table_.key.empty() && !layout_.has_second_unique && is_whole(table_, first) &&
-        (layout_.has_extra_columns || rows.size() < kFewestCopied)) {
+    if (step_.in_place ||
+        (!table_.key.empty() && !layout_.has_second_unique && is_whole(table_, first) &&
+         (layout_.has_extra_columns || rows.size() < kFewestCopied))) {
+      TRY(remove_other_holders(rows));
       std::vector<std::string> assignments;
       for (const std::size_t column : layout_.inserted_columns(first)) {
-        if (is_integer_key(column)) continue;
+        if (is_integer_key(column) || first[column].is_absent()) continue;
         assignments.push_back(text("{0}=excluded.{0}", target_.name(column)));
       }
       return insert(rows,
@@ -287,6 +289,23 @@ class StepWriter {
     }
     for (const Columns& columns : unique_sets(first)) TRY(remove_displaced(rows, columns));
     return insert(rows, "");
+  }
+
+  // Deletes the rows that have a unique value of one of `rows`, and another key than that one.
+  Status remove_other_holders(Rows rows) {
+    const auto is_absent = [&](std::size_t i) { return rows.front().after[i].is_absent(); };
+    for (const sql::Layout::ImpliedIndex& index : layout_.implied_indexes) {
+      if (index.is_key || std::ranges::any_of(index.columns, is_absent)) continue;
+      Columns sent = table_.key;
+      for (const std::size_t column : index.columns) {
+        if (!std::ranges::contains(sent, column)) sent.push_back(column);
+      }
+      TRY(add(text("DELETE FROM {} t USING {} WHERE {} AND NOT ({})", target_.name(),
+                   TRY(unnest(rows, &Row::after, sent)), equals_sent(index.columns),
+                   equals_sent(table_.key)),
+              "replace", {}, {}));
+    }
+    return {};
   }
 
   // Such a column is set only when it changes, as one that is GENERATED ALWAYS allows no update.
@@ -474,21 +493,14 @@ class StepWriter {
         "update", rows);
   }
 
-  // Deletes the stale rows that hold the unique values which a partial update gives its row.
+  // Deletes the stale rows that hold the unique values which an update gives its row.
   Status clear_the_way(const Row& row) {
-    std::vector<Value> known(row.after, row.after + layout_.places.size());
-    for (std::size_t i = 0; i < known.size(); ++i) {
-      if (known[i].is_absent()) known[i] = row.before[i];
-    }
-    for (const Columns& columns : unique_sets(known.data())) {
-      const auto stays = [&](std::size_t column) { return known[column] == row.before[column]; };
-      if (std::ranges::all_of(columns, stays) ||
-          (layout_.has_own_unique && columns != table_.key)) {
-        continue;
-      }
+    const std::vector<Value> known = layout_.known_row(row.before, row.after);
+    for (const sql::Layout::ImpliedIndex& index : layout_.implied_indexes) {
+      if (!sql::may_collide(index, row, known.data())) continue;
       std::string sql = text("DELETE FROM {} WHERE NOT {} AND ({})=", target_.name(),
-                             TRY(match(row.before)), target_.names(columns));
-      TRY(target_.append_tuple(sql, known.data(), columns));
+                             TRY(match(row.before)), target_.names(index.columns));
+      TRY(target_.append_tuple(sql, known.data(), index.columns));
       TRY(add(sql, "update", {&row, 1}, {}));
     }
     return {};

@@ -1,0 +1,249 @@
+"""What only the target holds, in columns of its own or kept ones, outlasts the pipeline's writes."""
+
+import json
+
+import pytest
+
+from harness import KILLED, Pipeline
+from harness.paimon import Lake, pypaimon
+
+
+class Target:
+    """The table `t` in any sink that holds tables."""
+
+    def __init__(self, request, source):
+        self.kind = request.param
+        self.source = source
+        if self.kind == "paimon":
+            self.lake = Lake()
+            self.table = f"{source.name}.t"
+        elif self.kind == "mariadb":
+            self.database = request.getfixturevalue("server_of")("mariadb").create_database()
+        else:
+            self.database = request.getfixturevalue(f"{self.kind}_sink")
+
+    def pipeline(self, *options):
+        sink = self.lake.address() if self.kind == "paimon" else self.database
+        return Pipeline(self.source, sink, *options)
+
+    def execute(self, *statements):
+        for statement in statements:
+            self.database.execute(statement)
+
+    def rows(self, columns, table="t"):
+        if self.kind != "paimon":
+            return list(self.database.execute(f"SELECT {columns} FROM {table} ORDER BY id"))
+        names, rows = pypaimon("read", self.lake.catalog, self.table, {}, {})
+        return sorted(tuple(row[names.index(name)] for name in columns.split(", ")) for row in rows)
+
+    def add_note(self, values):
+        """Adds the text column `note`, with these values by key."""
+        if self.kind != "paimon":
+            self.execute("ALTER TABLE t ADD note VARCHAR(20)")
+            self.execute(*(f"UPDATE t SET note = '{v}' WHERE id = {k}" for k, v in values.items()))
+            return
+        schema = self.lake.schema(self.table)
+        schema["id"] += 1
+        schema["highestFieldId"] += 1
+        schema["fields"].append({"id": schema["highestFieldId"], "name": "note", "type": "STRING"})
+        path = self.lake.folder(self.table) / f"schema/schema-{schema['id']}"
+        path.write_text(json.dumps(schema))
+        if values:
+            names, rows = pypaimon("read", self.lake.catalog, self.table, {}, {})
+            held = [dict(zip(names, row, strict=True)) for row in rows]
+            noted = [row | {"note": values[row["id"]]} for row in held if row["id"] in values]
+            pypaimon("write", self.lake.catalog, self.table, noted)
+
+
+@pytest.fixture(params=["mysql", "postgres", "sqlite", "paimon"])
+def target(request, source):
+    return Target(request, source)
+
+
+sql_targets = pytest.mark.parametrize(
+    "target", ["mysql", "mariadb", "postgres", "sqlite"], indirect=True
+)
+
+
+def copy(source, target, *options):
+    source.execute(
+        "CREATE TABLE t (id INT PRIMARY KEY, u INT UNIQUE, v INT, old INT);"
+        "INSERT INTO t VALUES (1, 10, 0, 101), (2, 20, 0, 102), (3, 30, 0, 103)"
+    )
+    pipeline = target.pipeline(*options)
+    pipeline.catch_up()
+    if target.kind == "sqlite":  # Its tables are made with no second unique index.
+        target.execute("CREATE UNIQUE INDEX one_u ON t (u)")
+    return pipeline
+
+
+def unlogged(source, statements):
+    source.execute(f"SET sql_log_bin = 0; {statements}; SET sql_log_bin = 1")
+
+
+# The first two rows swap their unique values, and the third gets another key.
+MOVES = """
+    BEGIN; UPDATE t SET u = 0 WHERE id = 1; UPDATE t SET u = 10 WHERE id = 2;
+    UPDATE t SET u = 20 WHERE id = 1; COMMIT; UPDATE t SET id = 4, v = 1 WHERE id = 3"""
+NOTES = {1: "one", 2: "two", 3: "three"}
+
+
+def test_a_new_column_does_not_displace_the_targets_own_values(source, target):
+    pipeline = copy(source, target)
+    target.add_note({2: "mine"})
+    source.execute("UPDATE t SET v = 1; ALTER TABLE t DROP old, ADD note INT DEFAULT 7")
+    log = pipeline.catch_up(expect=3).log
+    assert "has a column note of its own" in log
+    assert "--rename-column" in log
+    assert target.rows("id, v, old, note") == [
+        (1, 1, 101, None),
+        (2, 1, 102, "mine"),
+        (3, 1, 103, None),
+    ]
+    pipeline.catch_up("--rename-column", "t.note=theirs")
+    assert target.rows("id, note, theirs") == [(1, None, 7), (2, "mine", 7), (3, None, 7)]
+
+
+@sql_targets
+def test_a_column_is_judged_before_the_table_is_emptied_and_can_be_renamed(source, target):
+    pipeline = copy(source, target)
+    target.execute("ALTER TABLE t ADD note VARCHAR(9) DEFAULT 'a'", "UPDATE t SET note = 'A'")
+    source.execute("ALTER TABLE t ADD note INT AS (id * 2)")
+    assert "has a column note of its own" in pipeline.catch_up(expect=3).log
+    assert target.rows("id, note") == [(1, "A"), (2, "A"), (3, "A")]
+    target.execute("ALTER TABLE t RENAME COLUMN note TO mine")
+    pipeline.catch_up()
+    assert target.rows("id, note") == [(1, 2), (2, 4), (3, 6)]
+
+
+def test_a_column_that_was_added_ahead_of_the_source_gives_way(source, target):
+    pipeline = copy(source, target)
+    target.add_note({})
+    if target.kind != "paimon":
+        target.execute("ALTER TABLE t ADD n DECIMAL(5, 2) DEFAULT 1.5")
+    source.execute("ALTER TABLE t ADD note VARCHAR(20) DEFAULT 'new', ADD n INT DEFAULT 2")
+    # Once the column is the source's, its values must not be taken for the user's.
+    point = "sink.before_alter_commit" if target.kind == "postgres" else "sink.after_ddl"
+    pipeline.catch_up(faults=f"{point}=kill", expect=KILLED)
+    pipeline.catch_up()
+    assert target.rows("id, note, n") == [(key, "new", 2) for key in (1, 2, 3)]
+
+
+@pytest.mark.parametrize("tolerant", [False, True])
+def test_own_columns_outlast_new_keys_and_unique_values(source, target, tolerant):
+    pipeline = copy(source, target, "--on-ddl", "ignore")
+    target.add_note(NOTES)
+    if tolerant:  # Once a target keeps rows, every change to it is applied as during a repair.
+        source.execute("ALTER TABLE t ADD unseen INT AS (id)")
+    source.execute(MOVES)
+    pipeline.catch_up()
+    assert target.rows("id, u, v, note") == [
+        (1, 20, 0, "one"),
+        (2, 10, 0, "two"),
+        (4, 30, 1, "three"),
+    ]
+
+
+def test_own_columns_outlast_a_backfill_and_a_repair(source, target):
+    pipeline = copy(source, target)
+    target.add_note(NOTES)
+    unlogged(source, "DELETE FROM t WHERE id = 3; UPDATE t SET u = 30, v = 1 WHERE id = 1")
+    pipeline.command("backfill")
+    assert target.rows("id, u, v, note") == [(1, 30, 1, "one"), (2, 20, 0, "two")]
+    unlogged(source, "UPDATE t SET v = 2 WHERE id = 2; INSERT INTO t VALUES (5, 50, 0, 0)")
+    assert pipeline.verify("--repair", expect=None)["repaired"] == 2
+    assert target.rows("id, v, note") == [(1, 1, "one"), (2, 2, "two"), (5, 0, None)]
+
+
+@sql_targets
+def test_a_unique_index_of_the_targets_own_displaces_nothing(source, target):
+    pipeline = copy(source, target)
+    target.add_note(NOTES)
+    target.execute("CREATE UNIQUE INDEX one_old ON t (old)")
+    unlogged(source, "UPDATE t SET v = 1")
+    pipeline.command("backfill")
+    expected = [(1, 1, "one"), (2, 1, "two"), (3, 1, "three")]
+    assert target.rows("id, v, note") == expected
+    unlogged(source, "INSERT INTO t VALUES (4, 40, 0, 101)")
+    assert "Another row is in the way" in pipeline.command("backfill", expect=3).log
+    assert target.rows("id, v, note") == expected
+
+
+def test_a_stale_row_gives_way_through_a_prefix_and_documents_stay(source, mysql_sink):
+    source.execute(
+        "CREATE TABLE t (id VARCHAR(9) PRIMARY KEY, u TEXT, j JSON, old JSON, UNIQUE (u(3)));"
+        "INSERT INTO t VALUES ('a', 'one', '[1]', '[2]'), ('b', 'two', '[1]', '[3]')"
+    )
+    pipeline = Pipeline(source, mysql_sink, "--on-ddl", "ignore")
+    pipeline.catch_up()
+    source.execute("ALTER TABLE t DROP old")
+    pipeline.catch_up()
+    unlogged(source, "DELETE FROM t WHERE id = 'b'; UPDATE t SET id = 'A', u = 'TWOS', j = '[1.0]'")
+    pipeline.command("backfill")
+    assert mysql_sink.execute("SELECT id, u, j, old FROM t") == [("A", "TWOS", "[1.0]", "[2]")]
+
+
+@pytest.mark.parametrize("policy", ["additive", "ignore"])
+def test_kept_columns_outlast_moves_repairs_and_a_second_copy(source, target, policy):
+    pipeline = copy(source, target, "--on-ddl", policy)
+    source.execute(f"ALTER TABLE t DROP old; {MOVES}; UPDATE t SET v = 2 WHERE id = 1")
+    pipeline.catch_up()
+    assert target.rows("id, u, v, old") == [(1, 20, 2, 101), (2, 10, 0, 102), (4, 30, 1, 103)]
+    unlogged(source, "UPDATE t SET v = 3; INSERT INTO t VALUES (5, 50, 3)")
+    pipeline.command("backfill")
+    assert target.rows("id, v, old") == [(1, 3, 101), (2, 3, 102), (4, 3, 103), (5, 3, None)]
+    # The log does not tell this column's values, so the table is read again.
+    source.execute("ALTER TABLE t ADD twice INT AS (id * 2)")
+    pipeline.catch_up()
+    source.execute("UPDATE t SET v = 4; UPDATE t SET id = 3, u = 0 WHERE id = 4")
+    pipeline.catch_up()
+    assert target.rows("id, v, old") == [(1, 4, 101), (2, 4, 102), (3, 4, 103), (5, 4, None)]
+    pipeline.verify()
+
+
+def test_a_column_that_an_online_schema_change_drops_is_kept(source, sqlite_sink):
+    source.execute("CREATE TABLE t (id INT PRIMARY KEY, old INT); INSERT INTO t VALUES (1, 101)")
+    pipeline = Pipeline(source, sqlite_sink, "--on-ddl", "additive", "--tables", "t")
+    pipeline.catch_up()
+    source.execute(
+        "CREATE TABLE _t_gho (id INT PRIMARY KEY); INSERT INTO _t_gho VALUES (1), (2);"
+        "RENAME TABLE t TO _t_del, _t_gho TO t"
+    )
+    pipeline.catch_up()
+    assert sqlite_sink.execute("SELECT id, old FROM t ORDER BY id") == [(1, 101), (2, None)]
+
+
+def test_a_new_column_is_not_written_over_a_kept_one(source, target):
+    pipeline = copy(source, target, "--on-ddl", "additive")
+    source.execute("ALTER TABLE t DROP old; ALTER TABLE t ADD old INT DEFAULT 7")
+    assert "has kept an earlier column old" in pipeline.catch_up(expect=3).log
+    if target.kind == "sqlite":
+        target.execute("UPDATE t SET old = NULL")
+        pipeline.catch_up()
+        assert target.rows("id, old") == [(1, 7), (2, 7), (3, 7)]
+    else:
+        pipeline.catch_up("--rename-column", "t.old=new")
+        assert target.rows("id, old, new") == [(1, 101, 7), (2, 102, 7), (3, 103, 7)]
+
+
+def test_memory_of_a_cascade_that_goes_on_through_many_rows(source, sqlite_sink):
+    rows = 30_000
+    wide = "".join(f"c{i} BOOL, " for i in range(400))
+    source.execute(
+        "CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2);"
+        "CREATE TABLE c (id INT PRIMARY KEY, p INT,"
+        " FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);"
+        f"CREATE TABLE g ({wide} id INT PRIMARY KEY,"
+        " FOREIGN KEY (id) REFERENCES c (id) ON DELETE CASCADE);"
+        f"SET cte_max_recursion_depth = {rows}; INSERT INTO c WITH RECURSIVE n (i) AS"
+        f" (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows}) SELECT i, 1 + (i = 500) FROM n;"
+        "INSERT INTO g (id) SELECT id FROM c WHERE id % 100 = 0"
+    )
+    pipeline = Pipeline(source, sqlite_sink, "--memory", "32MiB")
+    pipeline.catch_up()
+    source.execute("DELETE FROM p WHERE id = 1")
+    process = pipeline.start()
+    process.wait_for(lambda: sqlite_sink.value("SELECT count(*) FROM p") == 1, "the delete")
+    # No repair has been needed: the whole cascade came in the parent's commit.
+    assert sqlite_sink.execute("SELECT id FROM c UNION ALL SELECT id FROM g") == [(500,), (500,)]
+    assert process.peak_megabytes() <= 32 + 100
