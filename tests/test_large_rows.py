@@ -130,3 +130,50 @@ def test_paimon_holds_large_values_among_small_ones(source, compression):
     pipeline.catch_up()
     lake.assert_equal(source)
     assert pipeline.verify()["rows"] == 5
+
+
+LARGE = "REPEAT(RANDOM_BYTES(1000), 50000)"
+
+
+def peak_while(pipeline, done):
+    """The peak of a new process, in MiB, by the time that `done` is true."""
+    process = pipeline.start()
+    process.wait_for(done, "the large rows", timeout=600)
+    peak = process.peak_megabytes()
+    process.stop()
+    return peak
+
+
+@pytest.mark.parametrize(
+    "kind", ["sqlite", *(pytest.param(k, marks=pytest.mark.soak) for k in ["mysql", "postgres"])]
+)
+def test_memory_of_rows_larger_than_the_budget_in_the_stream_and_a_backfill(source, request, kind):
+    sink = request.getfixturevalue(f"{kind}_sink")
+    pipeline = start(source, sink, 16)
+    bound = 16 + 100 + 2 * 50_000_000 / MIB
+    source.execute(f"INSERT INTO t VALUES (1, {LARGE}, 0), (2, {LARGE}, 0)")
+    source.execute("UPDATE t SET n = 1")
+    changed = lambda: sink.execute("SELECT count(*) FROM t WHERE n = 1") == [(2,)]  # noqa: E731
+    assert peak_while(pipeline, changed) <= bound
+
+    process = pipeline.start()
+    pipeline.wait_until_streaming()
+    pipeline.command("backfill")
+    assert process.peak_megabytes() <= bound
+    assert pipeline.verify()["rows"] == 2
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_large_values_survive_savepoints_updates_and_a_copy(source, sink, key):
+    source.execute(f"CREATE TABLE t (id INT {key}, a LONGBLOB, b LONGTEXT, n INT)")
+    values = "REPEAT(RANDOM_BYTES(999), 4500), REPEAT(CONCAT('é''', UUID()), 115000), 0"
+    source.execute(f"INSERT INTO t VALUES (1, {values}), (2, {values})")
+    pipeline = Pipeline(source, sink, "--memory", "16MiB")
+    pipeline.catch_up()
+    source.execute(
+        f"BEGIN; INSERT INTO t VALUES (3, {values}); SAVEPOINT s; DELETE FROM t WHERE id = 3;"
+        " ROLLBACK TO s; UPDATE t SET b = REVERSE(b), id = 4 WHERE id = 1;"
+        " UPDATE t SET n = 1 WHERE id = 4; DELETE FROM t WHERE id = 2; COMMIT"
+    )
+    pipeline.catch_up()
+    pipeline.assert_equal()

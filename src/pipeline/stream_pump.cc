@@ -1,5 +1,10 @@
 #include "pipeline/stream_pump.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "base/large_bytes.h"
+
 namespace tailrace {
 
 StreamPump::StreamPump(std::unique_ptr<ChangeStream> stream, std::size_t max_bytes, Wakeup& arrived)
@@ -17,14 +22,22 @@ StreamPump::~StreamPump() {
 
 Result<BatchPtr> StreamPump::take() {
   const std::scoped_lock lock(mutex_);
+  if (lent_bytes_ > 0) {
+    bytes_ -= std::exchange(lent_bytes_, 0);
+    room_.notify_one();
+  }
   if (batches_.empty()) {
     if (error_) return std::unexpected(*error_);
     return nullptr;
   }
   BatchPtr batch = std::move(batches_.front());
   batches_.pop_front();
-  bytes_ -= batch->bytes();
-  room_.notify_one();
+  if (batch->bytes() > std::max(4 * max_bytes_, kLargeBytes)) {
+    lent_bytes_ = batch->bytes();
+  } else {
+    bytes_ -= batch->bytes();
+    room_.notify_one();
+  }
   return batch;
 }
 

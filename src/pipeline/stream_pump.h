@@ -20,6 +20,7 @@ class StreamPump {
   ~StreamPump();
 
   // Null if nothing has arrived. The stream's error comes after every batch before it.
+  // After a batch that is far larger than the queue, nothing more is read until the next call.
   Result<BatchPtr> take();
   [[nodiscard]] bool has_more() const;
 
@@ -35,6 +36,7 @@ class StreamPump {
   std::condition_variable room_;
   std::deque<BatchPtr> batches_;
   std::size_t bytes_ = 0;
+  std::size_t lent_bytes_ = 0;  // The part of `bytes_` for a batch that the caller still works on.
   std::optional<Error> error_;
   bool closing_ = false;
   std::jthread thread_;  // Last, so that it ends before the rest is destroyed.

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/fault.h"
+#include "base/large_bytes.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -318,7 +319,7 @@ Status Reconciler::read_snapshot(const TrackedTable& table, ReadWorker& worker,
   for (Clock::time_point started = read_next();;) {
     std::optional<Result<ReadResult>> result;
     while (!(result = worker.take())) TRY(pause(Duration(100)));
-    const Chunk chunk = TRY(std::move(*result)).chunk;
+    Chunk chunk = TRY(std::move(*result)).chunk;
     if (chunk.refusal) {
       // The table was altered after the fence. A new attempt will meet that DDL in the log.
       return fail(ErrorKind::kTransient, chunk.refusal->message, chunk.refusal->advice);
@@ -328,8 +329,14 @@ Status Reconciler::read_snapshot(const TrackedTable& table, ReadWorker& worker,
     while (delay() > Clock::duration::zero()) {
       TRY(pause(std::min<Clock::duration>(delay(), Duration(100))));
     }
-    started = read_next();
-    TRY(visit(chunk));
+    // The next rows are read while these are written, unless there is no room for both.
+    if (chunk.rows->bytes() <= std::max(options_.chunk_bytes * slots_.size(), kLargeBytes)) {
+      started = read_next();
+      TRY(visit(chunk));
+    } else {
+      TRY(visit(std::exchange(chunk, {})));
+      started = read_next();
+    }
   }
 }
 

@@ -1,11 +1,13 @@
 #include "spool/spool.h"
 
+#define XXH_STATIC_LINKING_ONLY  // For a checksum's state on the stack.
 #include <xxhash.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/fault.h"
+#include "base/large_bytes.h"
 #include "base/text.h"
 
 namespace tailrace {
@@ -29,6 +31,13 @@ Status Spool::Cursor::enter_block() {
   }
   unread_ = {bytes + at_.offset, block.size - at_.offset};
   return {};
+}
+
+std::string_view Spool::Cursor::move_out(std::string_view part, char* destination) {
+  const bool is_own_copy = spool_->blocks_[at_.block].bytes == nullptr;
+  if (is_own_copy) return move_bytes(part, destination);
+  std::ranges::copy(part, destination);
+  return {destination, part.size()};
 }
 
 bool Spool::Cursor::at_end() const {
@@ -105,13 +114,7 @@ Status Spool::spill() {
   for (; spilled_blocks_ < blocks_.size(); ++spilled_blocks_) {
     Block& block = blocks_[spilled_blocks_];
     if (block.size == 0) break;
-    if (budget_->spill_limit_ && budget_->disk_used_ + block.size > *budget_->spill_limit_) {
-      return fail(ErrorKind::kFatal,
-                  text("open transactions need more than the spill limit of {} bytes in {}",
-                       *budget_->spill_limit_, budget_->directory_),
-                  "Raise --spill-limit or --memory, and run the command again. Nothing is lost.");
-    }
-    if (!file_) file_ = TRY(File::temporary(budget_->directory_));
+    TRY(prepare_file_for(block.size));
     block.file_offset = file_size_;
     block.checksum = XXH3_64bits(block.bytes.get(), block.size);
     if (fault_point("spool.corrupt")) block.bytes[block.size / 2] ^= 1;
@@ -121,6 +124,43 @@ Status Spool::spill() {
     resize_memory(block, 0);
     fault_point("spool.spilled");
   }
+  return {};
+}
+
+// A record that could never stay in memory becomes a spilled block without being copied first.
+Status Spool::append_to_file(std::string_view head, std::string_view body) {
+  TRY(spill());
+  const auto length = static_cast<Length>(head.size() + body.size());
+  TRY(prepare_file_for(sizeof(length) + length));
+  if (spilled_blocks_ == blocks_.size()) blocks_.emplace_back();
+  Block& block = blocks_.back();
+  resize_memory(block, 0);
+  block.file_offset = file_size_;
+  XXH3_state_t checksum{};
+  XXH3_64bits_reset(&checksum);
+  const std::string_view prefix(reinterpret_cast<const char*>(&length), sizeof(length));
+  for (const std::string_view part : {prefix, head, body}) {
+    XXH3_64bits_update(&checksum, part.data(), part.size());
+    TRY(file_->write_at(file_size_ + block.size, part));
+    block.size += part.size();
+  }
+  block.checksum = XXH3_64bits_digest(&checksum);
+  if (fault_point("spool.corrupt")) block.checksum ^= 1;
+  file_size_ += block.size;
+  budget_->disk_used_ += block.size;
+  ++spilled_blocks_;
+  fault_point("spool.spilled");
+  return {};
+}
+
+Status Spool::prepare_file_for(std::size_t size) {
+  if (budget_->spill_limit_ && budget_->disk_used_ + size > *budget_->spill_limit_) {
+    return fail(ErrorKind::kFatal,
+                text("open transactions need more than the spill limit of {} bytes in {}",
+                     *budget_->spill_limit_, budget_->directory_),
+                "Raise --spill-limit or --memory, and run the command again. Nothing is lost.");
+  }
+  if (!file_) file_ = TRY(File::temporary(budget_->directory_));
   return {};
 }
 

@@ -65,6 +65,9 @@ class Spool {
     }
     [[nodiscard]] bool at_end() const;
     [[nodiscard]] Mark mark() const { return at_; }
+    // Copies a part of the last record to `destination`, and returns the copy. The part must not be
+    // read again, as the cursor may give its memory back.
+    std::string_view move_out(std::string_view part, char* destination);
 
    private:
     friend class Spool;
@@ -88,6 +91,7 @@ class Spool {
     const auto length = static_cast<Length>(head.size() + body.size());
     const std::size_t needed = sizeof(length) + length;
     if (blocks_.empty() || blocks_.back().size + needed > blocks_.back().capacity) [[unlikely]] {
+      if (needed > std::max(kFullBlockSize, budget_->memory_)) return append_to_file(head, body);
       TRY(open_block(needed));
     }
     Block& block = blocks_.back();
@@ -124,6 +128,8 @@ class Spool {
 
   Status open_block(std::size_t needed);
   Status spill();
+  Status append_to_file(std::string_view head, std::string_view body);
+  Status prepare_file_for(std::size_t size);
   Status load(const Block& block, char* destination) const;
   void resize_memory(Block& block, std::size_t capacity);
   void release_file();

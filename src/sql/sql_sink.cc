@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/large_bytes.h"
 #include "base/text.h"
 #include "sql/unfit_values.h"
 
@@ -24,7 +25,10 @@ SqlSink::SqlSink(const SinkOptions& options, ApplyQueue::Job idle, Duration idle
       queue_(options.memory / 2, std::move(idle), idle_interval) {}
 
 Status SqlSink::write(const BatchPtr& owner, std::span<const Change> changes) {
-  return settle(fold(owner, changes));
+  TRY(settle(fold(owner, changes)));
+  // A row that is too large for the budget is applied before the caller goes to read another.
+  const bool is_oversized = owner != nullptr && owner->bytes() > std::max(fold_bytes_, kLargeBytes);
+  return is_oversized ? queue_.wait() : Status();
 }
 
 Status SqlSink::commit(const CheckpointEdits& edits) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/large_bytes.h"
 #include "base/text.h"
 #include "connectors/mysql/binlog/compression.h"
 #include "connectors/mysql/binlog/event_body.h"
@@ -244,7 +245,20 @@ Status BatchBuilder::decode_rows(const CheckedEvent& event, RowsFormat format) {
   if (std::exchange(table.held_by_batch, batch_number_) != batch_number_) {
     batch_->tables.push_back(table.decoder->table());
   }
+  if (event.bytes.size() >= kLargeBytes && event.type() < EventType::kCompressedWriteRowsV1) {
+    return decode_large_rows(*table.decoder, event.body(), format);
+  }
   sequence_ += TRY(decode_into(*batch_, *table.decoder, event, format));
+  return {};
+}
+
+// The event moves from the spool into the batch, so that it is in memory only once.
+Status BatchBuilder::decode_large_rows(const RowDecoder& decoder, std::string_view body,
+                                       RowsFormat format) {
+  body = cursor_->move_out(body, batch_->arena.allocate(body.size()));
+  sequence_ += TRY(suspect_damage(
+      decoder.decode(body, format, origin_, sequence_, *batch_, RowDecoder::Body::kInArena),
+      *transaction_.format));
   return {};
 }
 

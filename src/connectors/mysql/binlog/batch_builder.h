@@ -80,6 +80,7 @@ class BatchBuilder {
                                                                 RowsFormat format);
 
   Status decode_piece();
+  Status decode_large_rows(const RowDecoder& decoder, std::string_view body, RowsFormat format);
   Status resolve_remaining_tables();
   Result<MappedTable*> resolve_table(std::string_view body);
   Status screen_rows(MappedTable& table, std::string_view map, Spool::Mark rest);

@@ -22,6 +22,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/large_bytes.h"
 #include "base/text.h"
 #include "connectors/mysql/client/certificate.h"
 #include "connectors/mysql/client/packet_reader.h"
@@ -90,6 +91,7 @@ struct Connection::Handle {
   MYSQL_RES* rows = nullptr;
   SSL* tls = nullptr;  // The library's, from the handshake until the connection ends.
   std::vector<Cell> cells;
+  std::size_t row_bytes = 0;  // Of `cells`, until they are released.
   ConnectionSettings settings;
   std::string host;
   Duration read_timeout{};
@@ -439,6 +441,7 @@ Status Connection::start_rows(std::string_view statement) {
 
 Result<std::span<const Cell>> Connection::next_row() {
   Handle& handle = *handle_;
+  release_row();
   TRY(handle.enter());
   if (handle.rows == nullptr) return std::span<const Cell>();
   MYSQL_ROW row = mysql_fetch_row(handle.rows);
@@ -451,8 +454,15 @@ Result<std::span<const Cell>> Connection::next_row() {
   const unsigned long* lengths = mysql_fetch_lengths(handle.rows);
   for (std::size_t i = 0; i < handle.cells.size(); ++i) {
     handle.cells[i] = row[i] == nullptr ? Cell() : Cell(std::in_place, row[i], lengths[i]);
+    handle.row_bytes += lengths[i];
   }
   return handle.cells;
+}
+
+// The cells lie in the library's receive buffer, which never shrinks.
+void Connection::release_row() {
+  if (std::exchange(handle_->row_bytes, 0) < kLargeBytes) return;
+  for (const Cell& cell : handle_->cells) discard_bytes(cell.value_or(""));
 }
 
 Status Connection::send_command(std::uint8_t command, std::string_view payload) {

@@ -93,6 +93,8 @@ class Connection {
   Status start_rows(std::string_view statement);
   // The next row, valid until the next call. Empty after the last.
   Result<std::span<const Cell>> next_row();
+  // Ends the life of that row early, which gives back its memory if it is large.
+  void release_row();
 
   // Sends a command of the replication protocol, after which only `read_packet` may be used.
   Status send_command(std::uint8_t command, std::string_view payload);

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <cstring>
 #include <tuple>
+#include <utility>
 
+#include "base/large_bytes.h"
 #include "base/text.h"
 
 namespace tailrace::mysql {
@@ -23,7 +25,7 @@ constexpr std::size_t kReadAhead = 128 << 10;
 
 std::string_view PacketReader::take_arrived() {
   const std::size_t unread = end_ - begin_;
-  if (unread < kHeaderSize) return {};
+  if (unread < kHeaderSize || !large_packet_.empty()) return {};
   const std::size_t size = size_at(0);
   if (size == 0 || size == kFullPart || unread < kHeaderSize + size) return {};
   begin_ += kHeaderSize + size;
@@ -37,6 +39,8 @@ std::size_t PacketReader::size_at(std::size_t offset) const {
 }
 
 Result<std::string_view> PacketReader::next() {
+  // The packets that arrived with it may keep the buffer from shrinking for a long time.
+  if (!large_packet_.empty()) discard_bytes(std::exchange(large_packet_, {}));
   TRY(fill(kHeaderSize));
   std::size_t part = size_at(0);
   std::size_t whole = kHeaderSize + part;
@@ -54,6 +58,7 @@ Result<std::string_view> PacketReader::next() {
   TRY(fill(whole));
   const std::string_view packet(buffer_.get() + begin_ + kHeaderSize, whole - kHeaderSize);
   begin_ += whole;
+  if (packet.size() >= kLargeBytes) large_packet_ = packet;
   return packet;
 }
 

@@ -22,7 +22,8 @@ class PacketReader {
 
   // The next packet whole, valid until the next call. After an error, there is no next.
   Result<std::string_view> next();
-  // The same, but only if it has arrived and is of one part. Otherwise it gives and takes nothing.
+  // The same, but only if it has arrived, is of one part and does not follow a large one. Otherwise
+  // it gives and takes nothing.
   std::string_view take_arrived();
   [[nodiscard]] bool has_unread() const { return begin_ < end_; }
 
@@ -40,6 +41,7 @@ class PacketReader {
   std::size_t capacity_ = 0;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
+  std::string_view large_packet_;  // The last packet, if its memory is worth giving back.
 };
 
 }  // namespace tailrace::mysql

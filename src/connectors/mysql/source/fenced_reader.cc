@@ -81,6 +81,7 @@ class RowCollector {
       batch_->changes.push_back(
           {.operation = Operation::kRead, .table = table_.get(), .after = row});
     }
+    connection.release_row();
     return false;
   }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "base/large_bytes.h"
 #include "base/text.h"
 #include "connectors/mysql/values/binary_json.h"
 #include "connectors/mysql/values/field.h"
@@ -145,6 +147,26 @@ class RowReader {
   std::optional<std::size_t> failed_column_;
 };
 
+// Keeps one copy of each long value that an update left as it was.
+void share_unchanged_values(Change& change, std::size_t width, Arena& arena) {
+  // Longer than any label, which would belong to the table and not to the row.
+  constexpr std::size_t kLongValue = 256 << 10;
+  const auto is_shareable = [&](const Value& before, const Value& after) {
+    return after.has_bytes() && after.bytes().size() >= kLongValue && before == after &&
+           before.bytes().data() != after.bytes().data();
+  };
+  Value* shared = nullptr;
+  for (std::size_t i = 0; i < width; ++i) {
+    if (!is_shareable(change.before[i], change.after[i])) continue;
+    if (shared == nullptr) {
+      shared = arena.make<Value>(width);
+      std::copy_n(change.after, width, shared);
+      change.after = shared;
+    }
+    discard_bytes(std::exchange(shared[i], change.before[i]).bytes());
+  }
+}
+
 std::unexpected<Error> malformed(const Table& table, std::optional<std::size_t> column = {}) {
   const std::string place = column && *column < table.columns.size()
                                 ? text(" at column {}", table.columns[*column].name)
@@ -215,7 +237,7 @@ const TablePtr& RowDecoder::table() const {
 
 Result<std::size_t> RowDecoder::decode(std::string_view body, RowsFormat format,
                                        const Origin* origin, std::uint64_t first_sequence,
-                                       Batch& batch) const {
+                                       Batch& batch, Body place) const {
   const Table& table = *plan_->table;
   const std::size_t width = plan_->fields.size();
   const bool is_insert = format.operation == Operation::kInsert;
@@ -240,7 +262,9 @@ Result<std::size_t> RowDecoder::decode(std::string_view body, RowsFormat format,
                            (may_be_replace(table, second) || omits_generated(table, second))
                      : is_insert && first.count == 0 && may_keep_unlogged_row(table);
   // One copy of all the rows lets strings stay where they are.
-  RowReader rows(plan_->fields, batch.arena.copy(reader.rest()), batch.arena);
+  const bool in_arena = place == Body::kInArena;
+  RowReader rows(plan_->fields, in_arena ? reader.rest() : batch.arena.copy(reader.rest()),
+                 batch.arena);
   const std::size_t start = batch.changes.size();
   do {
     const std::size_t unread = rows.unread();
@@ -260,6 +284,7 @@ Result<std::size_t> RowDecoder::decode(std::string_view body, RowsFormat format,
       batch.changes.resize(start);
       return malformed(table, rows.failed_column());
     }
+    if (in_arena && is_update) share_unchanged_values(change, width, batch.arena);
   } while (rows.unread() > 0);
   return batch.changes.size() - start;
 }

@@ -24,6 +24,9 @@ std::optional<RowsFormat> rows_format(std::uint8_t event_type);
 // Turns the rows events of one table map into changes. Const methods are thread-safe.
 class RowDecoder {
  public:
+  // Where an event's body is. One that is in the batch's arena is used up, and not copied again.
+  enum class Body { kElsewhere, kInArena };
+
   // Fails with kFatal if `find_mismatch` finds one, so call that first to tell it apart.
   static Result<RowDecoder> compile(const TableMap& map, TablePtr table);
 
@@ -37,7 +40,8 @@ class RowDecoder {
   // how many. Their values are copied into the batch's arena, so `body` may go. The caller keeps
   // `table()` in `batch.tables`. Malformed rows give kFatal, and then nothing is appended.
   Result<std::size_t> decode(std::string_view body, RowsFormat format, const Origin* origin,
-                             std::uint64_t first_sequence, Batch& batch) const;
+                             std::uint64_t first_sequence, Batch& batch,
+                             Body place = Body::kElsewhere) const;
 
  private:
   struct Plan;
