@@ -86,6 +86,26 @@ def test_every_spelling_goes_as_mariadb_compares(server_of, sqlite_sink, collati
     check_every_spelling_goes(source, [sqlite_sink], collation)
 
 
+@pytest.mark.parametrize(
+    ("collation", "deleted", "other"),
+    [
+        ("big5_chinese_ci", "七", "九"),
+        ("gb18030_chinese_ci", "i", "\u0131"),
+        ("tis620_thai_ci", "a", "a\0"),
+    ],
+    ids=["big5", "gb18030", "tis620"],
+)
+def test_a_key_that_only_has_the_same_weight_stays(source, sqlite_sink, collation, deleted, other):
+    source.execute(FAMILY.format(options=f"COLLATE {collation}"))
+    add_children(source, [deleted, other])
+    pipeline = Pipeline(source, sqlite_sink)
+    pipeline.catch_up()
+    source.execute("DELETE FROM p WHERE code = %s", [deleted])
+    pipeline.catch_up()
+    assert sqlite_sink.execute("SELECT code FROM c") == [(other,)]
+    pipeline.assert_equal()
+
+
 def test_a_key_of_several_columns_is_set_to_null_in_every_spelling(source, sqlite_sink):
     source.execute(
         """CREATE TABLE p (a CHAR(2), n INT, b VARCHAR(2), PRIMARY KEY (a, n, b));

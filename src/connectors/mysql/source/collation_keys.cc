@@ -1,6 +1,7 @@
 #include "connectors/mysql/source/collation_keys.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "connectors/mysql/values/sql_text.h"
@@ -13,6 +14,12 @@ using Keys = CollationKeys::Keys;
 constexpr std::size_t kTextsPerQuery = 200;
 constexpr char kFirstPrintable = ' ';
 constexpr char kLastPrintable = '~';
+
+// The weights of these disagree with their comparisons. Big5's, for one, are the same for all
+// characters with as many strokes.
+constexpr auto kMisweighedCollations = std::to_array<std::string_view>(
+    {"big5_chinese_ci", "big5_chinese_nopad_ci", "gb18030_chinese_ci", "tis620_thai_ci",
+     "tis620_thai_nopad_ci"});
 
 bool is_printable(char c) {
   return c >= kFirstPrintable && c <= kLastPrintable;
@@ -55,6 +62,7 @@ std::string add_up(std::span<const std::string> ascii_weights, std::string_view 
 }  // namespace
 
 Result<CollationKeys::Traits> CollationKeys::measure(Connection& connection, const Column& column) {
+  if (std::ranges::contains(kMisweighedCollations, column.collation)) return Traits();
   std::string characters;
   for (char c = kFirstPrintable; c <= kLastPrintable; ++c) characters += c;
   // A language that takes two letters for one, as Czech does "ch", shows it somewhere in this.
