@@ -68,6 +68,23 @@ def test_mysql_keeps_all_that_the_source_did_not_change(source, server_sink):
     ]
 
 
+def test_labels_that_the_target_misprints_outlast_an_alter(source, server_sink):
+    kind = "{}('a', '😀') CHARSET utf8mb4"
+    enum, members = kind.format("ENUM"), kind.format("SET")
+    source.execute(
+        f"CREATE TABLE t (id INT PRIMARY KEY, e {enum}, s {members});"
+        "INSERT INTO t VALUES (1, '😀', 'a,😀')"
+    )
+    pipeline = Pipeline(source, server_sink)
+    pipeline.catch_up()
+    source.execute(
+        f"ALTER TABLE t MODIFY e {enum} FIRST, MODIFY s {members} DEFAULT '😀';"
+        "INSERT INTO t (id, e) VALUES (2, '😀')"
+    )
+    pipeline.catch_up()
+    assert server_sink.execute("SELECT e, s FROM t ORDER BY id") == [("😀", "a,😀"), ("😀", "😀")]
+
+
 def test_a_default_that_the_new_type_cannot_take_goes_with_a_warning(
     source, mysql_sink, postgres_sink
 ):

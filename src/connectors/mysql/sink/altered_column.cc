@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/characters.h"
 #include "base/text.h"
 #include "connectors/mysql/values/sql_text.h"
 #include "model/columns.h"
@@ -147,7 +148,12 @@ class Merge {
                                  has_other_size && !equal_ignoring_case(own_.type, before_.type) &&
                                  dialect_.fit(column_, held_) == Dialect::Fit::kAll;
     const bool recollates = before_.collation != after_.collation;
-    if (recollates || (before_.type != after_.type && !is_users_choice)) merged_.type = after_.type;
+    // The server prints a question mark for what lies outside its three-byte UTF-8.
+    const bool is_misprinted =
+        own_.type.contains('?') && !std::ranges::all_of(column_.labels, is_ascii);
+    if (recollates || is_misprinted || (before_.type != after_.type && !is_users_choice)) {
+      merged_.type = after_.type;
+    }
     const bool has_own_collation = !held_.collation.empty() && !after_.collation.empty();
     if (recollates || (merged_.type != own_.type && !has_own_collation)) {
       merged_.collation = after_.collation;
