@@ -3,6 +3,8 @@
 import contextlib
 import http.server
 import json
+import resource
+import select
 import socket
 import threading
 import urllib.request
@@ -91,6 +93,15 @@ def test_alertmanager_gets_an_alert_and_its_end_under_the_same_labels(conflicted
     assert firing["startsAt"] < resolved["endsAt"] < firing["endsAt"]
 
 
+@pytest.mark.soak
+def test_alertmanager_is_reminded_of_a_firing_alert(conflicted):
+    with service("") as (url, posts):
+        options = ["--alert-url", url, "--alert-format", "alertmanager", "--on-fatal", "hold"]
+        process = conflicted.start(*options)
+        process.wait_for(lambda: len(posts) >= 2, "a reminder", timeout=90)
+    assert posts[0] == posts[1]
+
+
 @pytest.mark.parametrize("count", [8, 600])
 def test_slow_clients_cannot_keep_healthz_from_answering(source, sqlite_sink, count):
     port = free_port()
@@ -121,3 +132,24 @@ def test_slow_clients_cannot_keep_healthz_from_answering(source, sqlite_sink, co
         clients[-1].sendall(b"\r\n\r\n")
         assert clients[-1].makefile("rb").read().endswith(b"\r\n\r\nalive\n")
         process.stop()
+
+
+def test_idle_clients_leave_descriptors_for_the_pipeline(source, sqlite_sink):
+    port = free_port()
+    pipeline = Pipeline(source, sqlite_sink)
+    process = pipeline.start("--listen", port)
+    process.wait_for_log("status page")
+    resource.prlimit(process.popen.pid, resource.RLIMIT_NOFILE, (128, 128))
+    with contextlib.ExitStack() as stack:
+        clients = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", port), 20))
+            for _ in range(200)
+        ]
+        clients[-1].sendall(b"HEAD /healthz HTTP/1.1\r\n\r\n")
+        reply = clients[-1].makefile("rb").read()
+        assert reply.startswith(b"HTTP/1.1 200 OK\r\n")
+        assert reply.endswith(b"\r\n\r\n")
+        closed, _, _ = select.select(clients[:-1], [], [], 0)
+        assert len(closed) >= 200 - 128 // 4
+        source.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+        pipeline.wait_until_equal()

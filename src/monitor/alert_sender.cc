@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -19,6 +20,7 @@ constexpr std::size_t kMostQueued = 100;
 constexpr Duration kIdlePause(100);
 constexpr Duration kFirstDelay(1000);
 constexpr Duration kLongestDelay(60'000);
+constexpr Duration kReminderPeriod(30'000);
 constexpr Duration kPatienceAtExit(5000);
 
 std::string state_file(const std::string& directory) {
@@ -41,8 +43,11 @@ class AlertSender::Courier {
     std::string body;
   };
 
-  Courier(AlertUrl url, std::string path, std::set<std::string> firing)
-      : url_(std::move(url)), path_(std::move(path)), firing_(std::move(firing)) {}
+  Courier(AlertUrl url, std::string path, std::set<std::string> firing, bool reminds)
+      : url_(std::move(url)),
+        path_(std::move(path)),
+        reminds_(reminds),
+        firing_(std::move(firing)) {}
 
   void add(Letter letter) {
     const std::scoped_lock lock(mutex_);
@@ -55,7 +60,8 @@ class AlertSender::Courier {
     Duration delay = kIdlePause;
     for (bool goes_on = true; goes_on;) {
       goes_on = errand.pause(delay);
-      const Status sent = send_all();
+      Status sent = send_all();
+      if (sent && goes_on) sent = remind();
       if (!sent && delay == kIdlePause) {
         log_warning(text("cannot post to --alert-url: {}{}{}", sent.error().message,
                          sent.error().advice.empty() ? "" : ". ", sent.error().advice));
@@ -67,13 +73,36 @@ class AlertSender::Courier {
   Errand errand;
 
  private:
+  struct Reminder {
+    std::string body;
+    Clock::time_point due;
+  };
+
+  Status post(const std::string& body) {
+    return require_acceptance(TRY(post_json(url_, body)), url_);
+  }
+
+  // Alertmanager keeps alerts only in memory, and expects to be told of them again and again.
+  Status remind() {
+    for (auto& [name, reminder] : reminders_) {
+      if (Clock::now() < reminder.due) continue;
+      TRY(post(reminder.body));
+      reminder.due = Clock::now() + kReminderPeriod;
+    }
+    return {};
+  }
+
   Status send_all() {
     std::unique_lock lock(mutex_);
     while (!queue_.empty()) {
       const Letter letter = queue_.front();
       lock.unlock();
-      TRY(require_acceptance(TRY(post_json(url_, letter.body)), url_));
+      TRY(post(letter.body));
       note_sent(letter.alert);
+      reminders_.erase(letter.alert.name);
+      if (reminds_ && letter.alert.firing) {
+        reminders_[letter.alert.name] = {letter.body, Clock::now() + kReminderPeriod};
+      }
       lock.lock();
       queue_.pop_front();
     }
@@ -94,7 +123,9 @@ class AlertSender::Courier {
   // These are the thread's own.
   const AlertUrl url_;
   const std::string path_;
+  const bool reminds_;
   std::set<std::string> firing_;
+  std::map<std::string, Reminder> reminders_;  // By the alert's name.
 
   std::mutex mutex_;
   std::deque<Letter> queue_;
@@ -108,7 +139,7 @@ AlertSender::AlertSender(const MonitorOptions& options, std::string pipeline,
       format_(options.alert_format.value_or(usual_format(*options.alert_url))),
       left_firing_(read_firing(state_file(state_directory))),
       courier_(std::make_shared<Courier>(*options.alert_url, state_file(state_directory),
-                                         left_firing_)) {
+                                         left_firing_, format_ == AlertFormat::kAlertmanager)) {
   courier_->errand.start(courier_);
 }
 

@@ -6,6 +6,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -23,8 +24,8 @@ namespace {
 // Past either limit, the oldest connection makes way for a new one.
 constexpr std::size_t kMostClients = 256;
 constexpr std::size_t kMostReplyBytes = std::size_t{16} << 20;
-// Fewer than `kMostClients`, so that every client is heard before it can be the oldest.
-constexpr int kArrivalsPerTurn = 16;
+// Clients get one in so many of the process's descriptors, as the pipeline needs the rest.
+constexpr std::size_t kDescriptorsPerClient = 4;
 constexpr std::size_t kMostRequestBytes = std::size_t{32} << 10;
 constexpr Duration kConnectionLife(30'000);
 constexpr Duration kLongestTurn(100);
@@ -73,6 +74,12 @@ std::string render(const Reply& reply, bool with_body = true) {
 
 bool would_block() {
   return errno == EAGAIN || errno == EINTR;
+}
+
+std::size_t most_clients() {
+  rlimit descriptors{};
+  ::getrlimit(RLIMIT_NOFILE, &descriptors);
+  return std::clamp<std::size_t>(descriptors.rlim_cur / kDescriptorsPerClient, 1, kMostClients);
 }
 
 Result<Descriptor> listen_on(const ListenAddress& address) {
@@ -141,14 +148,17 @@ class Server final : public HttpServer {
   }
 
   void admit() {
-    for (int i = 0; i < kArrivalsPerTurn; ++i) {
+    const std::size_t most = most_clients();
+    // Only a few arrive in a turn, so that every client is heard before it can be the oldest.
+    for (std::size_t i = 0; i <= most / 16; ++i) {
       Descriptor socket(
           ::accept4(listener_.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-      if (socket.number() < 0 && would_block()) return;
-      // The process may be out of descriptors.
+      // A process that is out of descriptors fails here even if nobody waits, and only the first
+      // arrival is known to.
+      if (socket.number() < 0 && (i > 0 || would_block())) return;
       if (socket.number() < 0 && clients_.empty()) return std::this_thread::sleep_for(kLongestTurn);
       if (socket.number() < 0) return clients_.pop_front();
-      if (clients_.size() == kMostClients) clients_.pop_front();
+      while (clients_.size() >= most) clients_.pop_front();
       serve(clients_.emplace_back(std::move(socket)));
     }
   }
