@@ -24,6 +24,7 @@ import pytest
 
 from harness import GTIDS, ROOT, Server, SqliteDatabase, Unavailable, program, scratch_directory
 from harness.kafka import Broker
+from harness.paimon import Lake, Minio
 from harness.postgres import PostgresServer
 from harness.webhook import webhook
 
@@ -141,6 +142,18 @@ def broker():
 def prefix(broker):
     """A prefix of topics on `broker` that no other test has."""
     return broker.new_prefix()
+
+
+@pytest.fixture(scope="module")
+def minio():
+    with Minio() as server:
+        yield server
+
+
+@pytest.fixture(params=["disk", "s3"])
+def lake(request):
+    """Runs the test twice: with an empty Paimon warehouse on a disk, and with one in S3."""
+    return Lake(request.getfixturevalue("minio") if request.param == "s3" else None)
 
 
 @pytest.fixture(params=["mysql", "sqlite"])

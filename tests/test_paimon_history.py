@@ -6,7 +6,7 @@ import pytest
 from busy_shop import fill
 
 from harness import KILLED, Pipeline
-from harness.paimon import Lake, Minio
+from harness.paimon import Lake
 
 FIRST = [(1, "first"), (2, "first")]
 SECOND = [(1, "second"), (2, "first")]
@@ -17,17 +17,6 @@ ENDINGS = {
     "swap": "CREATE TABLE fresh LIKE t; INSERT INTO fresh VALUES (7, 'third');"
     "RENAME TABLE t TO unselected, fresh TO t",
 }
-
-
-@pytest.fixture(scope="module")
-def minio():
-    with Minio() as server:
-        yield server
-
-
-@pytest.fixture(params=["disk", "s3"])
-def lake(request):
-    return Lake(request.getfixturevalue("minio") if request.param == "s3" else None)
 
 
 def make_history(source, lake, settings=""):

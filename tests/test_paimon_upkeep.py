@@ -13,7 +13,7 @@ from busy_shop import create_orders, fill, writing_orders
 from bank import OPENING_BALANCE, create_bank, transferring
 from harness import KILLED, Pipeline
 from harness.logs import log_end, purge, rotate
-from harness.paimon import SECRET_KEY, Lake, Minio, pypaimon
+from harness.paimon import SECRET_KEY, Lake, pypaimon
 from harness.program import PLANTED_PROGRAM
 
 SHORT_HISTORY = "table.snapshot.num-retained.min=2&table.snapshot.num-retained.max=2"
@@ -24,17 +24,6 @@ KILL_POINTS = [
     "paimon.before_compaction_commit",
     "paimon.during_expiry",
 ]
-
-
-@pytest.fixture(scope="module")
-def minio():
-    with Minio() as server:
-        yield server
-
-
-@pytest.fixture(params=["disk", "s3"])
-def lake(request):
-    return Lake(request.getfixturevalue("minio") if request.param == "s3" else None)
 
 
 def kill_repeatedly(pipeline, points, rounds):
