@@ -1,4 +1,4 @@
-"""What only the target holds, in columns of its own or kept ones, outlasts the pipeline's writes."""
+"""What only the target holds, in columns of its own or kept ones, outlasts every write."""
 
 import json
 
@@ -236,7 +236,8 @@ def test_memory_of_a_cascade_that_goes_on_through_many_rows(source, sqlite_sink)
         f"CREATE TABLE g ({wide} id INT PRIMARY KEY,"
         " FOREIGN KEY (id) REFERENCES c (id) ON DELETE CASCADE);"
         f"SET cte_max_recursion_depth = {rows}; INSERT INTO c WITH RECURSIVE n (i) AS"
-        f" (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows}) SELECT i, 1 + (i = 500) FROM n;"
+        f" (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})"
+        " SELECT i, 1 + (i = 500) FROM n;"
         "INSERT INTO g (id) SELECT id FROM c WHERE id % 100 = 0"
     )
     pipeline = Pipeline(source, sqlite_sink, "--memory", "32MiB")
