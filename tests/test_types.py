@@ -208,3 +208,15 @@ def test_random_json_arrives_whole_and_through_partial_updates(source, mysql_sin
         source.execute(f"UPDATE t SET j = {edit} WHERE id < 0 AND id % 4 = -{chance.randrange(4)}")
     sinks.assert_equal()
     sinks.assert_verified()
+
+
+def test_a_binary_enum_with_labels_beyond_ascii_arrives(source, mysql_sink):
+    source.execute(
+        "CREATE TABLE t (id INT PRIMARY KEY, e ENUM('é', 'è', 'z') CHARSET binary);"
+        "INSERT INTO t VALUES (1, 1), (2, 2)"
+    )
+    pipeline = Pipeline(source, mysql_sink)
+    pipeline.catch_up()
+    source.execute("INSERT INTO t VALUES (3, 1); UPDATE t SET e = 2 WHERE id = 1")
+    pipeline.catch_up()
+    pipeline.assert_equal()

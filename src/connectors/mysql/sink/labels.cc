@@ -32,8 +32,9 @@ std::multiset<std::string> in_lower_case(const std::vector<std::string>& labels)
 }
 
 bool may_confuse(const Column& source, const Column& target) {
-  return has_labels(source) && has_labels(target) && target.charset != "binary" &&
-         !target.collation.ends_with("_bin") &&
+  const bool compares_bytes =
+      target.charset.empty() || target.charset == "binary" || target.collation.ends_with("_bin");
+  return has_labels(source) && has_labels(target) && !compares_bytes &&
          !(std::ranges::all_of(source.labels, is_ascii) && is_ascii(target.native_type));
 }
 
