@@ -161,6 +161,39 @@ def test_a_merge_that_kept_nothing_is_repaired_in_full(source, sqlite_sink):
     assert counts(pipeline.verify()) == [0, 0, 0, 0, 0]
 
 
+def test_an_empty_source_table_is_no_loss_if_its_target_has_only_kept_rows(source, sqlite_sink):
+    source.execute(f"{TABLE}; {KEPT}")
+    pipeline = Pipeline(source, sqlite_sink, "--on-ddl", "additive")
+    pipeline.catch_up()
+    source.execute("TRUNCATE t")
+    pipeline.catch_up()
+    lose(source, f"{LIVE}; DELETE FROM t")
+    pipeline.command("recover")
+    assert ids(sqlite_sink) == [1, 2]
+
+    source.execute(LIVE)
+    pipeline.catch_up()
+    lose(source, "DELETE FROM t")
+    assert "the last copy" in pipeline.command("recover", expect=STOPPED).log
+    assert ids(sqlite_sink) == [1, 2, 3, 4]
+
+
+def test_a_missed_delete_is_reported_where_a_merge_has_widened_the_key(source, sqlite_sink):
+    source.execute(
+        "CREATE TABLE t1 (id INT UNSIGNED PRIMARY KEY); CREATE TABLE t2 LIKE t1;"
+        "INSERT INTO t1 VALUES (1)"
+    )
+    pipeline = Pipeline(source, sqlite_sink, "--on-ddl", "additive", "--route", "t?=t")
+    pipeline.catch_up()
+    source.execute("TRUNCATE t1; INSERT INTO t1 VALUES (2), (3); ALTER TABLE t2 MODIFY id BIGINT")
+    pipeline.catch_up()
+    lose(source, "DELETE FROM t1 WHERE id = 2")
+    recovery = json.loads(pipeline.command("recover", "--json").output)
+    assert f"{source.name}.t1" in recovery["kept_in_doubt"]
+    pipeline.verify(expect=1)
+    assert ids(sqlite_sink) == [1, 2, 3]
+
+
 def test_a_table_with_no_key_stops_a_repair_before_its_kept_rows_go(source, sqlite_sink):
     source.execute("CREATE TABLE t (id INT); INSERT INTO t VALUES (1), (1)")
     pipeline = Pipeline(source, sqlite_sink, "--on-ddl", "additive")

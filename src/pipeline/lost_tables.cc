@@ -35,6 +35,15 @@ Error refuse(const LostTables& lost) {
           "source is as it should be, give the same command with --accept-empty-source."};
 }
 
+// A repair of such a table deletes nothing, however empty the source is.
+Result<bool> holds_only_kept_rows(const TrackedTable& table, TargetView& view) {
+  const KeptRows& kept = table.work().kept;
+  if (!kept.has_list() || kept.is_unlisted()) return false;
+  const auto page = TRY(view.keys(*table.table(), {}, kept.count() + 1));
+  return page &&
+         std::ranges::all_of(page->keys, [&](const std::string& key) { return kept.lists(key); });
+}
+
 }  // namespace
 
 Result<LostTables> find_lost_tables(const PipelineOptions& options, Source& source,
@@ -62,6 +71,7 @@ Result<LostTables> find_lost_tables(const PipelineOptions& options, Source& sour
                               ? TRY(view.holds_rows(*table->table()))
                               : !empty.contains(name) || table->work().copied_rows > 0;
     if (!has_rows || (lost.gone.contains(name) && !lost.dropped.contains(name))) continue;
+    if (empty.contains(name) && TRY(holds_only_kept_rows(*table, view))) continue;
     ++with_rows;
     if (empty.contains(name)) lost.emptied.insert(name);
     if (empty.contains(name) || lost.dropped.contains(name)) ++at_risk;

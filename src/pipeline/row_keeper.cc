@@ -64,6 +64,7 @@ void RowKeeper::note_restart(const TableName& name, const TableWork& old) {
 
 void RowKeeper::note_plan(const SchemaChange& selected, const std::vector<TableName>& reload) {
   if (!holds_tables_) return;
+  forget_unreadable_keys();
   std::set<TableName> restarted(reload.begin(), reload.end());
   for (const TableChange& step : selected.steps) {
     if (step.kind == TableChange::Kind::kTruncate) restarted.insert(step.before->name);
@@ -81,6 +82,19 @@ void RowKeeper::note_plan(const SchemaChange& selected, const std::vector<TableN
       table->edit([](TableWork& work) { work.kept.miss_deletes(); });
       table->request_sweep();
     }
+  }
+}
+
+// One shard can widen the key of a merged table, which then no longer shows the others' own keys.
+void RowKeeper::forget_unreadable_keys() {
+  if (options_.shape.routes.empty()) return;
+  for (TrackedTable* table : reconciler_.tables()) {
+    if (!table->work().kept.has_list() || view_.can_list_keys(*table->table())) continue;
+    table->edit([](TableWork& work) {
+      const bool missed_deletes = owes_deletes(work);
+      work.kept.forget_keys();
+      if (missed_deletes) work.kept.miss_deletes();
+    });
   }
 }
 

@@ -30,6 +30,8 @@ class RowKeeper {
   Status list_kept_rows();
 
  private:
+  void forget_unreadable_keys();
+
   const PipelineOptions& options_;
   Reconciler& reconciler_;
   Shaper& shaper_;
