@@ -1,4 +1,4 @@
-"""Filters on text, judged by the source's own WHERE."""
+"""Filters on text and on FLOAT, judged by the source's own WHERE."""
 
 import pytest
 
@@ -128,6 +128,40 @@ def test_postgres_enums_uuids_and_values_beyond_the_ordinary(postgres_server, tm
         assert sorted(arrived) == ids(source, "t", where)
 
 
+@pytest.mark.parametrize("engine", ["8.4", "mariadb", "postgres"])
+def test_a_float_is_compared_as_the_source_does(request, server_of, engine, sqlite_sink):
+    tests = ["f > 0.1", "f = 0.1", "f <= '0.1'", "f IN (0.1)", "f IN (0.1, 0.5)", "0.7 > f"]
+    tests += ["f BETWEEN 0.7 AND 1", "price = 19.99", "price >= 19.99", "price IN (19.99, 1)"]
+    if engine == "postgres":
+        source = request.getfixturevalue("postgres_sink")
+        address, columns = source.address, "f real, price real"
+    else:
+        source = address = server_of(engine).create_database()
+        columns = "f FLOAT, price FLOAT(7, 2)"
+    for n in range(len(tests)):
+        source.execute(
+            f"CREATE TABLE t{n} (id INT PRIMARY KEY, {columns});"
+            f"INSERT INTO t{n} VALUES (1, 0.1, 19.99), (2, 0.5, 1), (3, 0.7, 20)"
+        )
+    filters = (f"--filter=t{n}={test}" for n, test in enumerate(tests))
+    Pipeline(address, sqlite_sink, *filters).catch_up()
+    assert {test: ids(sqlite_sink, f"t{n}") for n, test in enumerate(tests)} == {
+        test: ids(source, f"t{n}", test) for n, test in enumerate(tests)
+    }
+
+
+def test_a_table_whose_filter_rounded_a_literal_is_repaired(source, sqlite_sink):
+    source.execute(
+        "CREATE TABLE t (id INT PRIMARY KEY, f FLOAT); INSERT INTO t VALUES (1, 0.1), (2, 0.2)"
+    )
+    pipeline = Pipeline(source, sqlite_sink)
+    pipeline.catch_up("--filter", "t=BINARY f > 0.1 AND BINARY f < 0.5")
+    assert ids(sqlite_sink, "t") == [2]
+    assert "repairing" not in pipeline.catch_up("--filter", "t=BINARY f > 0.1 AND f < 0.5").log
+    pipeline.catch_up("--filter", "t=f > 0.1 AND f < 0.5")
+    assert ids(sqlite_sink, "t") == [1, 2]
+
+
 @pytest.mark.parametrize(
     ("condition", "cause"),
     [
@@ -205,3 +239,21 @@ def test_mariadbs_uuids_and_addresses_compare_by_value(server_of, sqlite_sink):
     where = f"u = '{uuid.upper()}' OR a > '0::9'"
     Pipeline(source, sqlite_sink, "--filter", f"t={where}").catch_up()
     assert ids(sqlite_sink, "t") == ids(source, "t", where) == [1, 2]
+
+
+def test_a_cascade_reaches_a_row_that_part_of_an_image_brought_past_the_filter(source, sqlite_sink):
+    source.execute(
+        """CREATE TABLE p (code VARCHAR(9) PRIMARY KEY); INSERT INTO p VALUES ('a'), ('b');
+           CREATE TABLE c (code VARCHAR(9), id INT, s VARCHAR(9), PRIMARY KEY (code, id),
+             FOREIGN KEY (code) REFERENCES p (code) ON DELETE CASCADE);
+           INSERT INTO c VALUES ('B', 1, 'due')"""
+    )
+    pipeline = Pipeline(source, sqlite_sink, "--filter", "c=s = 'paid'")
+    pipeline.catch_up()
+    source.execute(
+        "DELETE FROM p WHERE code = 'a';"
+        "SET binlog_row_image = MINIMAL; UPDATE c SET s = 'paid'; SET binlog_row_image = FULL;"
+        "DELETE FROM p WHERE code = 'b'"
+    )
+    pipeline.catch_up()
+    assert ids(sqlite_sink, "c") == []

@@ -77,6 +77,8 @@ def test_a_key_that_is_generated_from_a_hidden_column_is_refused(source, sqlite_
     )
     log = Pipeline(source, sqlite_sink, *MASK).catch_up(expect=2).log
     assert "would remove k, which is generated from it" in log
+    assert f"--rename-column '{source.name}.u.k=k'" in log
+    Pipeline(source, sqlite_sink, *MASK, "--rename-column", "u.k=k").catch_up()
 
 
 def test_a_mask_follows_a_generated_column_of_postgres(postgres_server, sqlite_sink):

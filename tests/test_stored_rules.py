@@ -115,6 +115,18 @@ def test_a_filter_on_a_hidden_column_is_never_stored(pipeline):
     assert pipeline.sink.execute("SELECT * FROM t") == [(2,)]
 
 
+def test_a_filter_on_a_column_generated_from_a_hidden_one_is_never_stored(pipeline):
+    pipeline.source.execute("ALTER TABLE t ADD loud VARCHAR(20) AS (UPPER(v))")
+    condition = ["--filter", "t=loud <> 'PRIVATE'"]
+    for _ in range(2):
+        pipeline.catch_up("--drop-column", "t.v", *condition)
+        assert "PRIVATE" not in stored(pipeline.sink)
+    pipeline.source.execute("INSERT INTO t (id, v) VALUES (1, 'private'), (2, 'b')")
+    assert "Give that --filter" in pipeline.command("verify", expect=2).log
+    pipeline.command("verify", *condition)
+    assert pipeline.sink.execute("SELECT * FROM t") == [(2,)]
+
+
 @pytest.mark.parametrize("running", [False, True])
 def test_a_rule_that_the_pipeline_lacks_is_refused(pipeline, running):
     pipeline.catch_up(*RULES)

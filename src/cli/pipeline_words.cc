@@ -144,7 +144,7 @@ class Speller {
     const PipelineOptions& options = configuration_.options;
     const auto stored = TRY(read_rules(checkpoint));
     if (!stored) return Words();
-    const std::vector<StoredRule> own = TRY(all_rules(options));
+    const std::vector<StoredRule> own = TRY(all_rules(options, checkpoint));
     std::set<std::string> replaced;
     Words flags;
     for (const StoredRule& rule : *stored) {

@@ -133,7 +133,7 @@ Status SchemaApplier::renew_outdated() {
     // A suspended table is read in full once the source has described it.
     if (tracked == nullptr || tracked->work().suspended) continue;
     log_warning(
-        text("repairing {}, which was copied with a filter that compared text in another way",
+        text("repairing {}, which was copied with a filter that compared values in another way",
              name.display()));
     feed_ != nullptr ? feed_->send_again(*tracked, "") : tracked->repair("");
   }
@@ -276,10 +276,7 @@ Status SchemaApplier::alter_target(const SchemaChange& selected, const Origin* o
     if (!step.after) continue;
     TRY(refuse_loop(options_.selection, source_server_, sink_.traits(), *step.after));
   }
-  for (const TableChange& step : selected.steps) {
-    if (!step.after) continue;
-    for (const std::string& message : shaper_.inherited_rules(*step.after)) log_info(message);
-  }
+  TRY(note_inherited_rules(selected, plan.target.state));
   committer_.edit(TRY(neighbours_.claim(selected, plan.target)));
   for (const TableName& name : plan.reload) {
     const TrackedTable* tracked = reconciler_.find(name);
@@ -299,6 +296,21 @@ Status SchemaApplier::alter_target(const SchemaChange& selected, const Origin* o
   TRY(committer_.alter(plan.target, origin));
   TRY(neighbours_.release());
   return keeper_.list_kept_rows();
+}
+
+Status SchemaApplier::note_inherited_rules(const SchemaChange& selected,
+                                           const CheckpointEdits& planned) {
+  std::vector<std::string> messages;
+  for (const TableChange& step : selected.steps) {
+    if (step.after) messages.append_range(shaper_.inherited_rules(*step.after));
+  }
+  for (const std::string& message : messages) log_info(message);
+  if (messages.empty() || options_.shape.filters.empty()) return {};
+  // Only now is it known that a filter on one of those columns must not be stored.
+  Checkpoint next = committer_.checkpoint();
+  apply_edits(planned, next);
+  committer_.edit(TRY(rule_edits(options_, next)));
+  return {};
 }
 
 Status SchemaApplier::settle_existing(const SchemaChange& selected, SchemaChange& target) {

@@ -45,6 +45,8 @@ class SchemaApplier {
   Status mark_for_recovery(const Recovery& recovery, SchemaChange& selected);
   void put(const TablePtr& table, TableWork work);
   Status alter_target(const SchemaChange& selected, const Origin* origin);
+  // `planned` is what the shaper is about to store.
+  Status note_inherited_rules(const SchemaChange& selected, const CheckpointEdits& planned);
   Status settle_existing(const SchemaChange& selected, SchemaChange& target);
 
   const PipelineOptions& options_;

@@ -31,7 +31,10 @@ Status Spellings::note(const Table& table, std::span<const Change> changes) {
     KnownColumn& known = entry->second;
     if (known.table.get() != &table) continue;
     for (const Change& change : changes) {
-      if (change.after != nullptr) TRY(add(known, change.after[known.column]));
+      if (change.after == nullptr) continue;
+      // An update that leaves the column out may still bring its row into the sink, past a filter.
+      const bool is_left_out = change.after[known.column].is_absent() && change.before != nullptr;
+      TRY(add(known, (is_left_out ? change.before : change.after)[known.column]));
     }
   }
   return {};

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "pipeline/entries.h"
 #include "pipeline/shape/digest.h"
+#include "pipeline/shape/layout.h"
 #include "reconcile/damaged_entry.h"
 
 namespace tailrace {
@@ -87,8 +88,10 @@ std::vector<std::string> possible_columns(std::string_view condition) {
 }
 
 // The literals of such a filter are values of that column, which must reach no checkpoint.
-bool may_test_hidden_column(std::string_view filter, const ShapeOptions& shape) {
+bool may_test_hidden_column(std::string_view filter, const ShapeOptions& shape,
+                            const std::set<std::string>& inheriting) {
   const std::vector<std::string> names = possible_columns(right_side(filter));
+  if (std::ranges::find_first_of(names, inheriting) != names.end()) return true;
   const auto hides_one = [&](std::string_view rule) {
     std::string_view column = left_side(rule);
     while (find_unescaped(column, '.') < column.size()) {
@@ -102,7 +105,8 @@ bool may_test_hidden_column(std::string_view filter, const ShapeOptions& shape) 
 }
 
 Result<StoredRule> describe_rule(std::string_view option, const std::string& rule,
-                                 const ShapeOptions& shape) {
+                                 const ShapeOptions& shape,
+                                 const std::set<std::string>& inheriting = {}) {
   const std::string subject(left_side(rule));
   const std::string_view rest = right_side(rule);
   if (option == "mask") {
@@ -110,7 +114,7 @@ Result<StoredRule> describe_rule(std::string_view option, const std::string& rul
     const auto hmac = TRY(shaping::Hmac::create(rest.substr(rest.find(':') + 1)));
     return StoredRule{"mask", subject, hmac->key_fingerprint()};
   }
-  if (option == "filter" && may_test_hidden_column(rule, shape)) {
+  if (option == "filter" && may_test_hidden_column(rule, shape, inheriting)) {
     return StoredRule{"filter", subject, shaping::fingerprint(trim(rest))};
   }
   return StoredRule{std::string(option), rule};
@@ -124,11 +128,12 @@ bool is_same_rule(const StoredRule& given, const StoredRule& stored) {
          stored.secret == shaping::fingerprint(trim(right_side(given.value)));
 }
 
-Result<std::vector<StoredRule>> list_rules(const PipelineOptions& options, bool only_given) {
+Result<std::vector<StoredRule>> list_rules(const PipelineOptions& options, bool only_given,
+                                           const std::set<std::string>& inheriting = {}) {
   std::vector<StoredRule> rules;
   for (const auto& [option, list] : kLists) {
     for (const std::string& rule : options.shape.*list) {
-      rules.push_back(TRY(describe_rule(option, rule, options.shape)));
+      rules.push_back(TRY(describe_rule(option, rule, options.shape, inheriting)));
     }
   }
   for (const Policy& policy : kPolicies) {
@@ -195,8 +200,9 @@ Status adopt_rule(const StoredRule& rule, const PipelineOptions& given, Pipeline
 
 }  // namespace
 
-Result<std::vector<StoredRule>> all_rules(const PipelineOptions& options) {
-  return list_rules(options, /*only_given=*/false);
+Result<std::vector<StoredRule>> all_rules(const PipelineOptions& options,
+                                          const Checkpoint& checkpoint) {
+  return list_rules(options, /*only_given=*/false, shaping::inheriting_columns(checkpoint));
 }
 
 Result<std::vector<StoredRule>> given_rules(const PipelineOptions& options) {
@@ -242,7 +248,8 @@ Result<std::optional<std::vector<StoredRule>>> read_rules(const Checkpoint& chec
 
 Result<CheckpointEdits> rule_edits(const PipelineOptions& options, const Checkpoint& checkpoint) {
   if (!options.fixed_rules) {
-    return CheckpointEdits{{kRulesEntry, rules_to_json(TRY(all_rules(options))).dump()}};
+    return CheckpointEdits{
+        {kRulesEntry, rules_to_json(TRY(all_rules(options, checkpoint))).dump()}};
   }
   if (!checkpoint.contains(kPositionEntry)) {
     return CheckpointEdits{{kRulesEntry, options.fixed_rules}};

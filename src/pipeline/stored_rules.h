@@ -22,8 +22,10 @@ struct StoredRule {
   bool operator==(const StoredRule&) const = default;
 };
 
-// With every policy, or with only those that were given.
-Result<std::vector<StoredRule>> all_rules(const PipelineOptions& options);
+// With every policy, or with only those that were given. The checkpoint tells which columns are
+// hidden although no rule names them.
+Result<std::vector<StoredRule>> all_rules(const PipelineOptions& options,
+                                          const Checkpoint& checkpoint = {});
 Result<std::vector<StoredRule>> given_rules(const PipelineOptions& options);
 
 Json rules_to_json(std::span<const StoredRule> rules);

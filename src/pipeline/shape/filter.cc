@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <compare>
+#include <utility>
 
 #include "base/characters.h"
 #include "base/text.h"
@@ -127,6 +128,17 @@ Domain domain_of(const Column& column) {
   }
 }
 
+// Whether the source rounds this literal to a FLOAT column's type. Otherwise it widens the column's
+// value, and a stored 0.1 is more than the literal 0.1.
+bool source_rounds(const Condition& test, const Operand& literal, const Table& table,
+                   const Column& column) {
+  const auto is_literal = [](const Operand& one) { return one.kind != Operand::Kind::kColumn; };
+  const bool is_in_list = std::ranges::count_if(test.operands, is_literal) > 1;
+  if (table.dialect == "postgres") return is_in_list || literal.kind == Operand::Kind::kString;
+  // FLOAT(M,D) is compared only to its own digits.
+  return column.native_type.contains(',') && !is_in_list;
+}
+
 // Puts a literal in the form that its domain compares. Returns what it should have been, if it is
 // something else.
 std::optional<std::string_view> prepare_literal(Operand& literal, Domain domain) {
@@ -195,6 +207,12 @@ Status bind_test(Condition& test, const Table& table, SourceLookup& lookup) {
     }
     if (operand.kind == Operand::Kind::kNull) continue;
     if (const auto wanted = prepare_literal(operand, test.domain)) return mismatch(*wanted);
+    if (test.domain != Domain::kFloat || test.by_bytes || !lookup.can_ask() ||
+        source_rounds(test, operand, table, *column)) {
+      continue;
+    }
+    const double exact = parse_number<double>(operand.text).value_or(operand.real);
+    test.widens |= std::exchange(operand.real, exact) != exact;
   }
   if (test.domain != Domain::kText || test.kind == Kind::kIsNull) return {};
   return bind_text_test(test, table, column, lookup);
@@ -211,11 +229,12 @@ Status bind_tree(Condition& condition, const Table& table, std::span<const std::
 }
 
 // Numbers the tests, so that moving BINARY from one to another changes the result.
-void describe_texts(const Condition& condition, int& number, std::string& meaning) {
-  for (const Condition& part : condition.parts) describe_texts(part, number, meaning);
-  if (!condition.comparer) return;
+void describe_tests(const Condition& condition, int& number, std::string& meaning) {
+  for (const Condition& part : condition.parts) describe_tests(part, number, meaning);
+  if (!condition.comparer && condition.domain != Domain::kFloat) return;
   ++number;
-  if (condition.comparer->meaning().empty()) return;
+  if (condition.widens) meaning += text("{}:double;", number);
+  if (!condition.comparer || condition.comparer->meaning().empty()) return;
   meaning += text("{}:{};", number, condition.comparer->meaning());
 }
 
@@ -345,10 +364,10 @@ Result<Filter> Filter::bind(Condition condition, const Table& table,
   return filter;
 }
 
-std::string Filter::text_meaning() const {
+std::string Filter::meaning() const {
   std::string meaning;
   int number = 0;
-  describe_texts(condition_, number, meaning);
+  describe_tests(condition_, number, meaning);
   return meaning;
 }
 

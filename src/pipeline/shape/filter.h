@@ -46,6 +46,7 @@ struct Condition {
   // Set by binding.
   Domain domain = Domain::kText;
   std::optional<TextComparer> comparer;  // For tests on text, and for every LIKE.
+  bool widens = false;                   // A FLOAT is compared with a literal that no FLOAT equals.
 
   static Result<Condition> parse(std::string_view input);
 
@@ -73,8 +74,8 @@ class Filter {
   [[nodiscard]] Result<Verdict> judge(const Value* row, const Value* fallback = nullptr) const;
 
   [[nodiscard]] std::span<const std::size_t> columns() const { return columns_; }
-  // How its texts are compared. Empty if all are compared by their bytes.
-  [[nodiscard]] std::string text_meaning() const;
+  // How its texts and FLOATs are compared. Empty if BINARY would change no test.
+  [[nodiscard]] std::string meaning() const;
 
  private:
   Condition condition_;

@@ -7,11 +7,12 @@ namespace {
 
 constexpr std::int64_t kVersion = 1;
 constexpr std::string_view kPrefix = "shape/";
+constexpr std::string_view kTablePrefix = "shape/table/";
 constexpr std::string_view kTargetPrefix = "shape/target/";
 constexpr const char* kFormatEntry = "shape/format";
 
 std::string table_entry(const TableName& name) {
-  return "shape/table/" + name.entry_name();
+  return std::string(kTablePrefix) + name.entry_name();
 }
 
 std::string target_entry(const TableName& name) {
@@ -93,6 +94,17 @@ std::unexpected<Error> clash(const TableShape& shape, const Target& target) {
 
 }  // namespace
 
+std::set<std::string> inheriting_columns(const Checkpoint& checkpoint) {
+  std::set<std::string> names;
+  for (auto at = checkpoint.lower_bound(std::string(kTablePrefix));
+       at != checkpoint.end() && at->first.starts_with(kTablePrefix); ++at) {
+    // `Layout::restore` reports a damaged entry.
+    const Json entry = Json::parse(at->second).value_or(Json());
+    for (const std::string& name : entry["inherited"].names()) names.insert(to_lower(name));
+  }
+  return names;
+}
+
 Status Layout::restore(std::span<const TablePtr> sources, const Checkpoint& checkpoint) {
   members_.clear();
   targets_.clear();
@@ -173,7 +185,7 @@ Status Layout::restore_member(const TablePtr& source, const std::string& default
   const bool is_refiltered = entry["collations"].string() != member.shape.collation_fingerprint();
   if (is_refiltered && !rules_->lookup->can_ask()) {
     return fail(ErrorKind::kConfig,
-                text("{} was copied with a filter that compared text in another way",
+                text("{} was copied with a filter that compared values in another way",
                      source->name.display()),
                 "Put the filter back as it was. If it is unchanged, write it as BINARY (...) to "
                 "go on comparing bytes.");

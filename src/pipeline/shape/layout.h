@@ -19,6 +19,9 @@ namespace tailrace::shaping {
 
 struct Member;
 
+// The names, in lower case, of the columns that are hidden for being generated from hidden ones.
+std::set<std::string> inheriting_columns(const Checkpoint& checkpoint);
+
 // A table of the sink.
 struct Target {
   TablePtr table;  // Null until it is planned.

@@ -157,11 +157,16 @@ Status hide_generated_columns(const Rules& rules, TableShape& shape,
 
 std::unexpected<Error> removes_key(const TableShape& shape, std::size_t column) {
   const bool inherits = std::ranges::contains(shape.inheriting, column);
-  return fail(ErrorKind::kConfig,
-              text("{} would remove {}, which {}identifies the rows of {}",
-                   shape.hiding[column]->label, shape.source->columns[column].name,
-                   inherits ? "is generated from it and " : "", shape.source->name.display()),
-              "Keep the column, or hide it with a mask of hmac:KEY, which keeps rows apart.");
+  const std::string& name = shape.source->columns[column].name;
+  const std::string table = shape.source->name.display();
+  return fail(
+      ErrorKind::kConfig,
+      text("{} would remove {}, which {}identifies the rows of {}", shape.hiding[column]->label,
+           name, inherits ? "is generated from it and " : "", table),
+      inherits ? text("Hide it with --mask '{0}.{1}=hmac:${{KEY}}', which keeps rows apart. If it "
+                      "is harmless, say so with --rename-column '{0}.{1}={1}'.",
+                      table, name)
+               : "Keep the column, or hide it with a mask of hmac:KEY, which keeps rows apart.");
 }
 
 Status shape_columns(const Rules& rules, TableShape& shape, bool hides_generated, Table& shaped) {
@@ -418,7 +423,7 @@ std::string TableShape::filter_fingerprint() const {
 std::string TableShape::collation_fingerprint() const {
   std::vector<std::string> meanings;
   for (std::size_t i = 0; i < filters.size(); ++i) {
-    const std::string meaning = filters[i].text_meaning();
+    const std::string meaning = filters[i].meaning();
     if (!meaning.empty()) meanings.push_back(filter_rules[i]->condition.canonical() + meaning);
   }
   std::ranges::sort(meanings);

@@ -46,7 +46,7 @@ struct TableShape {
   // These are empty if no rule applies, and differ whenever the rules give other rows.
   [[nodiscard]] std::string column_fingerprint() const;
   [[nodiscard]] std::string filter_fingerprint() const;
-  // Empty if the filters compare all texts by their bytes.
+  // Empty if BINARY would change none of the filters' tests.
   [[nodiscard]] std::string collation_fingerprint() const;
 
   TablePtr source;
