@@ -68,13 +68,15 @@ def test_memory_of_postgres_in_writing(source, postgres_sink, size, memory):
 @pytest.mark.soak
 @pytest.mark.parametrize("kind", ["sqlite", "mysql", "postgres"])
 def test_memory_of_a_sql_sink_in_verify_and_backfill(source, request, kind):
-    pipeline = start(source, request.getfixturevalue(f"{kind}_sink"), 256)
+    # PostgreSQL's rows are read back as hex, which its client library holds twice.
+    memory = 256 if kind == "postgres" else 16
+    pipeline = start(source, request.getfixturevalue(f"{kind}_sink"), memory)
     insert_large(source, 50_000_000, range(4))
     for command in ["verify", "backfill"]:
         process = pipeline.start()
         pipeline.wait_until_streaming()
         pipeline.command(command)
-        assert_within_bound(process, 50_000_000, 256)
+        assert_within_bound(process, 50_000_000, memory)
         process.stop()
 
 
