@@ -89,3 +89,26 @@ transform:
         ("ods", "orders", 1),
         ("ods", "orders", 3),
     ]
+
+
+def test_flinks_selection_and_transforms_ignore_letter_case(source, tmp_path):
+    for table in ("Order_1", "order_secret", "Log_1"):
+        source.execute(f"CREATE TABLE {table} (id INT PRIMARY KEY); INSERT {table} VALUES (1), (2)")
+    file = tmp_path / "flink.yaml"
+    file.write_text(f"""
+source:
+  type: mysql
+  hostname: 127.0.0.1
+  port: {source.server.port}
+  username: root
+  tables: {source.name.upper()}.order_\\.*, {source.name}.log_[0-9]
+  tables.exclude: {source.name}.ORDER_SECRET
+  scan.startup.mode: snapshot
+sink:
+  type: values
+transform:
+  - source-table: {source.name}.order_1
+    filter: id = 1
+""")
+    rows = sorted((line["table"], line["after"]["id"]) for line in tailrace("run", file).messages)
+    assert rows == [("Log_1", 1), ("Log_1", 2), ("Order_1", 1)]

@@ -244,7 +244,7 @@ pipeline: {name: Shop to lake, parallelism: 4}
   EXPECT_FALSE(options.selection.contains({"crm", "tmp_1"}));
   EXPECT_THAT(options.shape.routes,
               ElementsAre(R"(/(?:shop_[0-9]+)\.(?:order_.*)/=ods.orders)", "crm.*=ods.*"));
-  EXPECT_THAT(options.shape.filters, ElementsAre("crm.users=BINARY (id > 0)"));
+  EXPECT_THAT(options.shape.filters, ElementsAre("(?i)crm.users=BINARY (id > 0)"));
   EXPECT_EQ(options.shape.on_ddl, DdlPolicy::kAdditive);
   EXPECT_EQ(options.from.value().time, 1'798'189'200'123'000);
   EXPECT_EQ(options.name, "Shop to lake");

@@ -38,6 +38,14 @@ struct TablePattern {
   std::vector<std::string> exclusions;
 
   [[nodiscard]] std::string for_rule() const { return glob.value_or(text("/{}/", regex)); }
+
+  // Flink ignores letter case in every pattern but a route's.
+  [[nodiscard]] TablePattern in_any_case() const {
+    const auto mark = [](const std::string& pattern) { return "(?i)" + pattern; };
+    TablePattern marked{mark(regex), glob.transform(mark)};
+    for (const std::string& exclusion : exclusions) marked.exclusions.push_back(mark(exclusion));
+    return marked;
+  }
 };
 
 TablePattern read_pattern(std::string_view input) {
@@ -272,11 +280,13 @@ class Translator {
     }
     // Not a key of Flink's. Such a file has no address to put it in.
     if (const auto accepted = block.value("accept")) spec_.source.query["accept"] = *accepted;
-    for (const TablePattern& pattern : read_patterns(block.required("tables"))) {
+    for (const TablePattern& written : read_patterns(block.required("tables"))) {
+      const TablePattern pattern = written.in_any_case();
       give(pattern.glob ? "tables" : "tables-regex", pattern.glob.value_or(pattern.regex), block,
            "tables");
     }
-    for (const TablePattern& pattern : read_patterns(block.value("tables.exclude").value_or(""))) {
+    for (const TablePattern& written : read_patterns(block.value("tables.exclude").value_or(""))) {
+      const TablePattern pattern = written.in_any_case();
       for (const auto& glob : pattern.exclusions) give("exclude", glob, block, "tables.exclude");
       if (pattern.exclusions.empty()) {
         block.refuse("tables.exclude", "only names with \\., \\.* and \\.+ can be excluded");
@@ -407,7 +417,7 @@ class Translator {
         block.refuse("source-table", "a table takes one transform; join the filters with OR");
       }
       if (!filter) continue;
-      const std::string tables = pattern.for_rule();
+      const std::string tables = pattern.in_any_case().for_rule();
       if (!is_sound("filter", text("{}={}", tables, *filter), block, "filter")) continue;
       // Flink compares text exactly, whatever the column's collation.
       give("filter", text("{}=BINARY ({})", tables, *filter), block, "filter");

@@ -149,8 +149,10 @@ Result<FilterRule> parse_filter(std::string_view rule, std::size_t number) {
   const Sides sides = split_sides(rule);
   Rule tables{"--filter " + sides.left, sides.left};
   tables.regex = TRY(compile_regex(tables.tables, tables.label));
-  const bool is_glob =
-      !name_parts(sides.left, 1).empty() && sides.left.find_first_of("<>!'\"(") == kNone;
+  constexpr std::string_view kAnyCase = "(?i)";
+  const std::string glob =
+      sides.left.substr(sides.left.starts_with(kAnyCase) ? kAnyCase.size() : 0);
+  const bool is_glob = !name_parts(glob, 1).empty() && glob.find_first_of("<>!'\"(") == kNone;
   if ((!tables.regex && !is_glob) || trim(sides.right).empty()) {
     return fail(ErrorKind::kConfig, text("--filter number {} is not TABLE=CONDITION", number),
                 "Write it like --filter 'shop.orders=total > 10'.");
