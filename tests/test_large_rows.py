@@ -179,3 +179,15 @@ def test_large_values_survive_savepoints_updates_and_a_copy(source, sink, key):
     )
     pipeline.catch_up()
     pipeline.assert_equal()
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("kind", ["sqlite", "mysql", "postgres"])
+def test_memory_of_a_transaction_that_replaces_several_large_values(source, request, kind):
+    sink = request.getfixturevalue(f"{kind}_sink")
+    pipeline = start(source, sink, 16)
+    insert_large(source, 50_000_000, range(3))
+    source.execute(f"UPDATE t SET v = {LARGE}, n = 1")
+    changed = lambda: sink.execute("SELECT count(*) FROM t WHERE n = 1") == [(3,)]  # noqa: E731
+    assert peak_while(pipeline, changed) <= 16 + 100 + 2 * 50_000_000 / MIB
+    assert pipeline.verify()["rows"] == 3

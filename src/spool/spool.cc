@@ -40,6 +40,15 @@ std::string_view Spool::Cursor::move_out(std::string_view part, char* destinatio
   return {destination, part.size()};
 }
 
+void Spool::Cursor::skip_large_records() {
+  while (unread_.empty() && !at_end()) {
+    const bool is_block_done = at_.offset == spool_->blocks_[at_.block].size;
+    const std::size_t next = at_.block + (is_block_done ? 1 : 0);
+    if (!spool_->blocks_[next].is_one_large_record) return;
+    at_ = {next, spool_->blocks_[next].size};
+  }
+}
+
 bool Spool::Cursor::at_end() const {
   const std::vector<Block>& blocks = spool_->blocks_;
   if (blocks.empty()) return true;
@@ -85,6 +94,7 @@ void Spool::clear() {
     blocks_.pop_back();
   }
   blocks_.front().size = 0;
+  blocks_.front().is_one_large_record = false;
   if (blocks_.front().capacity > kFullBlockSize) resize_memory(blocks_.front(), 0);
   spilled_blocks_ = 0;
   release_file();
@@ -145,6 +155,7 @@ Status Spool::append_to_file(std::string_view head, std::string_view body) {
     block.size += part.size();
   }
   block.checksum = XXH3_64bits_digest(&checksum);
+  block.is_one_large_record = block.size >= kLargeBytes;
   if (fault_point("spool.corrupt")) block.checksum ^= 1;
   file_size_ += block.size;
   budget_->disk_used_ += block.size;
@@ -181,6 +192,7 @@ void Spool::resize_memory(Block& block, std::size_t capacity) {
   budget_->memory_used_ += capacity - block.capacity;
   block.bytes = std::move(bytes);
   block.capacity = capacity;
+  block.is_one_large_record = false;
 }
 
 void Spool::release_file() {

@@ -63,6 +63,9 @@ class Spool {
       at_.offset += sizeof(length) + length;
       return std::string_view(record, length);
     }
+    // Passes over any records of many megabytes that come next and are on disk, without loading
+    // them.
+    void skip_large_records();
     [[nodiscard]] bool at_end() const;
     [[nodiscard]] Mark mark() const { return at_; }
     // Copies a part of the last record to `destination`, and returns the copy. The part must not be
@@ -124,6 +127,7 @@ class Spool {
     std::size_t capacity = 0;
     std::uint64_t file_offset = 0;
     std::uint64_t checksum = 0;
+    bool is_one_large_record = false;  // Only while it is spilled.
   };
 
   Status open_block(std::size_t needed);

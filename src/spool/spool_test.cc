@@ -52,6 +52,28 @@ TEST(Spool, GivesBackWhatWasAddedAndNotRolledBackWithinItsBudget) {
   }
 }
 
+TEST(Spool, ACursorSkipsLargeRecordsAndNoOthers) {
+  SpoolBudget budget(1 << 20, testing::TempDir(), std::nullopt);
+  Spool spool(budget);
+  const std::string large(9 << 20, 'x');
+  const auto small_records = [&] {
+    Records records;
+    Spool::Cursor cursor = spool.read({});
+    for (cursor.skip_large_records(); !cursor.at_end(); cursor.skip_large_records()) {
+      records.emplace_back(cursor.next().value().value());
+    }
+    return records;
+  };
+  const Records all{large, "a", large, large, "b", large};
+  for (const std::string& record : all) ASSERT_TRUE(spool.append("", record));
+  EXPECT_TRUE(read_all(spool) == all);
+  EXPECT_TRUE(small_records() == (Records{"a", "b"}));
+
+  ASSERT_TRUE(spool.rollback({}));
+  ASSERT_TRUE(spool.append("", "c"));
+  EXPECT_TRUE(small_records() == Records{"c"});
+}
+
 TEST(Spool, SmallTransactionsNeedNoDisk) {
   SpoolBudget budget(0, "/no/such/folder", 0);
   Spool spool(budget);

@@ -141,12 +141,14 @@ Status BatchBuilder::decode_event(const CheckedEvent& event) {
 // Resolving a table may give a schema change, which has to go out before the first piece does.
 Status BatchBuilder::resolve_remaining_tables() {
   Spool::Cursor ahead = transaction_.events->spool().read(cursor_->mark());
-  while (const std::optional<std::string_view> record = TRY(ahead.next())) {
+  while (true) {
+    ahead.skip_large_records();  // No table map is that large.
+    const std::optional<std::string_view> record = TRY(ahead.next());
+    if (!record) return {};
     const CheckedEvent event = OpenTransaction::read_record(*record);
     event_offset_ = event.offset;
     if (event.type() == EventType::kTableMap) TRY(find_table(event.body(), ahead.mark()));
   }
-  return {};
 }
 
 Status BatchBuilder::map_table(std::string_view body) {

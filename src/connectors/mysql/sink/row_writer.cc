@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "base/large_bytes.h"
 #include "base/text.h"
 #include "connectors/mysql/sink/expressions.h"
 #include "connectors/mysql/values/sql_text.h"
@@ -88,8 +89,10 @@ class StepWriter {
   }
 
   Status write_rows(Rows rows) {
-    // One row may be too long for a packet even though each of its values fits.
-    staging_ = rows.size() == 1 && size_of(rows.front()) > script_.longest_statement() / 5;
+    // One row may be too long for a packet even though each of its values fits. Pieces also
+    // spare the copies of a large value that a whole statement would hold.
+    staging_ = rows.size() == 1 &&
+               size_of(rows.front()) > std::min(script_.longest_statement() / 5, kLargeBytes);
     switch (step_.kind) {
       case Step::Kind::kInsert:
       case Step::Kind::kReplace:
