@@ -27,6 +27,7 @@ def run(effort: Effort) -> None:
         server.database() as source,
     ):
         measure.run([postgres_tool("pgbench"), "--initialize", f"--scale={size}", source.address])
+        source.execute("ALTER TABLE pgbench_history REPLICA IDENTITY FULL")
         first_copy(effort, source, ours, size * 100_000)
         catch_up(effort, source, ours, theirs)
 

@@ -10,6 +10,7 @@ import pymysql
 from busy_shop import fill
 
 from harness import Repeating, SqliteDatabase, assert_equal
+from harness.postgres import PostgresDatabase, assert_same
 
 OPENING_BALANCE = 1000
 TABLES = ["accounts", "transfers"]
@@ -22,11 +23,19 @@ def create_audit(sink, *tables):
     sink.execute(f"CREATE TABLE audit (n {sequence}, name TEXT, op TEXT, id INT, version INT)")
     for table, op in itertools.product(tables, ["insert", "update", "delete"]):
         row = "OLD" if op == "delete" else "NEW"
-        sink.execute(
-            f"CREATE TRIGGER {table}_{op} AFTER {op} ON {table} FOR EACH ROW BEGIN"
-            " INSERT INTO audit (name, op, id, version)"
-            f" VALUES ('{table}', '{op}', {row}.id, {row}.version); END"
+        trigger = f"CREATE TRIGGER {table}_{op} AFTER {op} ON {table} FOR EACH ROW"
+        record = (
+            "INSERT INTO audit (name, op, id, version)"
+            f" VALUES ('{table}', '{op}', {row}.id, {row}.version)"
         )
+        if isinstance(sink, PostgresDatabase):
+            sink.execute(
+                f"CREATE FUNCTION {table}_{op}() RETURNS trigger LANGUAGE plpgsql"
+                f" AS $$ BEGIN {record}; RETURN NULL; END $$;"
+                f"{trigger} EXECUTE FUNCTION {table}_{op}()"
+            )
+        else:
+            sink.execute(f"{trigger} BEGIN {record}; END")
 
 
 def audit_trail(sink):
@@ -34,6 +43,15 @@ def audit_trail(sink):
 
 
 def create_bank(source, accounts):
+    if isinstance(source, PostgresDatabase):
+        source.execute(
+            "CREATE TABLE accounts (id int PRIMARY KEY, balance bigint, version int, note text);"
+            "CREATE TABLE transfers (id serial PRIMARY KEY, payer int, payee int, amount int,"
+            "  version int DEFAULT 1, made timestamptz DEFAULT now());"
+            f"INSERT INTO accounts SELECT n, {OPENING_BALANCE}, 0, repeat(md5(n::text), 30)"
+            f"  FROM generate_series(1, {accounts}) n"
+        )
+        return
     source.execute(
         "CREATE TABLE accounts (id INT PRIMARY KEY, balance BIGINT, version INT, note TEXT);"
         "CREATE TABLE transfers (id INT PRIMARY KEY AUTO_INCREMENT, payer INT, payee INT,"
@@ -67,11 +85,11 @@ def transferring(source, pause=0.02, outages=False):
         payer, payee = chance.randint(1, 10), chance.randint(11, accounts)
         amount = chance.randint(-50, 50)
         move = "UPDATE accounts SET balance = balance + %s, version = version + 1 WHERE id = %s"
-        session.execute(
+        script = (
             f"BEGIN; {move}; {move};"
-            "INSERT INTO transfers (payer, payee, amount) VALUES (%s, %s, %s); COMMIT",
-            (-amount, payer, amount, payee, payer, payee, amount),
+            "INSERT INTO transfers (payer, payee, amount) VALUES (%s, %s, %s); COMMIT"
         )
+        session.execute(script % (-amount, payer, amount, payee, payer, payee, amount))
 
     with source.connect() as session, _repeating(transfer, session, pause, outages) as repeating:
         yield repeating
@@ -94,7 +112,7 @@ class Audit:
     @contextlib.contextmanager
     def reading(self, outages=False):
         """Keeps checking that the target shows only whole transfers."""
-        on_sqlite = isinstance(self.sink, SqliteDatabase)
+        connects_itself = isinstance(self.sink, SqliteDatabase | PostgresDatabase)
 
         def check():
             total, moves, transfers = session.execute(
@@ -104,14 +122,16 @@ class Audit:
             assert moves == 2 * transfers
 
         with (
-            contextlib.nullcontext(self.sink) if on_sqlite else self.sink.connect() as session,
+            contextlib.nullcontext(self.sink)
+            if connects_itself
+            else self.sink.connect() as session,
             _repeating(check, session, 0.03, outages) as reader,
         ):
             yield
         assert reader.count > 0
 
     def assert_applied_once(self, source, other_tables=()):
-        assert_equal(source, self.sink, [*TABLES, *other_tables])
+        assert_equal_across(source, self.sink, [*TABLES, *other_tables])
         # Folding may skip a row's versions, but one that is applied again does not rise.
         versions = dict(self._versions)
         writes = [row for row in audit_trail(self.sink) if row[1] != "delete"]
@@ -120,6 +140,16 @@ class Audit:
             versions[table, key] = version
         streamed = source.value("SELECT COUNT(*) FROM transfers") - self._copied_transfers
         assert sum(row[0] == "transfers" for row in writes) == streamed > 0
+
+
+def assert_equal_across(source, sink, tables=None):
+    """Either end may be PostgreSQL."""
+    if isinstance(source, PostgresDatabase):
+        assert_same(source, sink, tables)
+    elif isinstance(sink, PostgresDatabase):
+        assert_same(sink, source, tables)
+    else:
+        assert_equal(source, sink, tables)
 
 
 def open_bank(source, sink, pipeline):

@@ -6,7 +6,15 @@ import time
 
 import pytest
 
-from bank import TABLES, Audit, create_bank, open_bank, transferring, wait_for_new_transfers
+from bank import (
+    TABLES,
+    Audit,
+    assert_equal_across,
+    create_bank,
+    open_bank,
+    transferring,
+    wait_for_new_transfers,
+)
 from harness import (
     GAVE_UP,
     KILLED,
@@ -19,9 +27,34 @@ from harness import (
     wait_for,
 )
 from harness.logs import purge
+from harness.postgres import PostgresDatabase, postgres_tool
 
 IMPATIENT = "ssl-mode=DISABLED&connect-timeout=2&read-timeout=2&write-timeout=2"
 BULK = "CREATE TABLE bulk (id INT PRIMARY KEY AUTO_INCREMENT, filler MEDIUMBLOB)"
+
+
+@pytest.fixture
+def ends(request):
+    """A source and a sink. Each test names its pairs with `between`."""
+    names = {"mysql": "source", "postgres": "pg"}
+    source, sink = request.param.split("-to-")
+    return request.getfixturevalue(names[source]), request.getfixturevalue(f"{sink}_sink")
+
+
+def between(*pairs):
+    return pytest.mark.parametrize("ends", pairs, indirect=True)
+
+
+def create_bulk(source):
+    on_postgres = isinstance(source, PostgresDatabase)
+    source.execute(
+        "CREATE TABLE bulk (id serial PRIMARY KEY, filler text)" if on_postgres else BULK
+    )
+
+
+def impatiently(proxy, address):
+    on_postgres = address.startswith("postgres:")
+    return proxy.address(address, "connect_timeout=2&read-timeout=2" if on_postgres else IMPATIENT)
 
 
 def write_bulk(source, megabytes):
@@ -78,6 +111,52 @@ def test_a_kill_at_each_fault_point_is_resumed_from(source, sink):
     audit.assert_applied_once(source, ["bulk", "notes", "guest"])
 
 
+def test_a_kill_at_each_fault_point_is_resumed_from_with_postgres(pg, postgres_sink):
+    create_bank(pg, accounts=1000)
+    create_bulk(pg)
+    pg.execute("CREATE TABLE notes (id int PRIMARY KEY); INSERT INTO notes VALUES (1)")
+    pipeline = Pipeline(pg, postgres_sink, "--memory", "16MiB")
+    reading = ["copy.after_read", "copy.after_write"]
+    committing = ["pipeline.before_commit", "sink.before_commit", "sink.after_commit"]
+    altering = ["sink.before_alter_commit", "pipeline.after_alter"]
+
+    def kill_at(points, *options, visit=1):
+        for point in points:
+            pipeline.start(*options, faults=f"{point}=kill@{visit}").wait(KILLED)
+
+    with transferring(pg):
+        kill_at(altering)
+        kill_at(reading + committing, "--max-read-rate", 200, visit=2)
+        assert pipeline.status()["phase"] == "copying"
+        pipeline.catch_up()
+
+        pipeline.command("backfill", faults="backfill.after_start=kill", expect=KILLED)
+        pipeline.catch_up()
+        postgres_sink.execute("UPDATE notes SET id = 2")
+        pipeline.command("verify", "--repair", faults="copy.after_write=kill", expect=KILLED)
+        pipeline.command("verify", "--repair")
+
+        pg.execute("INSERT INTO notes VALUES (3)")
+        slots = "FROM pg_replication_slots WHERE database = current_database() AND NOT active"
+        wait_for(
+            lambda: pg.execute(f"SELECT pg_drop_replication_slot(slot_name) {slots}"), "a drop"
+        )
+        kill_at(["recover.before_commit", "recover.after_commit"], "--on-gap", "recover")
+        kill_at(reading + committing, "--max-read-rate", 200, visit=2)
+        pipeline.catch_up()
+        assert [gap["state"] for gap in pipeline.status()["gaps"]] == ["repaired"]
+
+        audit = Audit(postgres_sink)
+        with audit.reading():
+            kill_at(committing, visit=2)
+            write_bulk(pg, megabytes=6)
+            kill_at(["spool.spilled", "pipeline.inside_transaction"])
+            pg.execute("ALTER TABLE notes ADD c int DEFAULT 7")
+            kill_at(altering)
+    pipeline.catch_up()
+    audit.assert_applied_once(pg, ["bulk", "notes"])
+
+
 def test_a_commit_or_ddl_whose_answer_is_lost_is_applied_once(source, mysql_sink):
     source.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); INSERT t VALUES (1, 2, 3)")
     with Proxy(mysql_sink.server.port) as proxy:
@@ -131,32 +210,34 @@ def test_waiting_for_its_own_lost_connection_does_not_renew_retry_for(source, my
     assert "standby" not in pipeline.catch_up("--retry-for", "1s", expect=GAVE_UP, timeout=120).log
 
 
-def test_connections_that_are_reset_silent_or_slow_are_outlasted(source, mysql_sink):
-    with Proxy(source.server.port) as upstream, Proxy(mysql_sink.server.port) as downstream:
+@between("mysql-to-mysql", pytest.param("postgres-to-postgres", marks=pytest.mark.soak))
+def test_connections_that_are_reset_silent_or_slow_are_outlasted(ends):
+    source, sink = ends
+    with Proxy(source.server.port) as upstream, Proxy(sink.server.port) as downstream:
         pipeline = Pipeline(
-            upstream.address(source.source_address, IMPATIENT),
-            downstream.address(mysql_sink.sink_address, IMPATIENT),
+            impatiently(upstream, source.source_address),
+            impatiently(downstream, sink.sink_address),
             "--lease-timeout",
             "2s",
         )
-        audit = open_bank(source, mysql_sink, pipeline)
+        audit = open_bank(source, sink, pipeline)
         with transferring(source), audit.reading():
             for proxy in upstream, downstream:
                 process = pipeline.start()
-                wait_for_new_transfers(process, source, mysql_sink)
+                wait_for_new_transfers(process, source, sink)
                 for fault in proxy.reset, proxy.silence:
                     connections = proxy.connections
                     fault()
-                    wait_for_new_transfers(process, source, mysql_sink)
+                    wait_for_new_transfers(process, source, sink)
                     assert proxy.connections > connections
                 proxy.heal()
                 proxy.crawl(30_000)
-                wait_for_new_transfers(process, source, mysql_sink)
+                wait_for_new_transfers(process, source, sink)
                 proxy.heal()
                 process.stop()
 
                 process = pipeline.start("--retry-for", "3s")
-                wait_for_new_transfers(process, source, mysql_sink)
+                wait_for_new_transfers(process, source, sink)
                 cut_off = time.monotonic()
                 proxy.partition()
                 assert "gave up after --retry-for" in process.wait(GAVE_UP).log
@@ -205,6 +286,16 @@ def test_a_deadlock_or_lock_timeout_on_the_target_is_retried(source, mysql_sink)
     audit.assert_applied_once(source)
 
 
+def wait_until_equal(pipeline):
+    if not isinstance(pipeline.sink, PostgresDatabase):
+        pipeline.wait_until_equal(TABLES)
+        return
+    count = "SELECT COUNT(*) FROM transfers"
+    made = pipeline.source.value(count)
+    pipeline.process.wait_for(lambda: pipeline.sink.value(count) == made, "the last transfer")
+    assert_equal_across(pipeline.source, pipeline.sink, TABLES)
+
+
 def back_up(sink):
     """Gives a function that puts the target back as it is now."""
     if isinstance(sink, SqliteDatabase):
@@ -216,13 +307,21 @@ def back_up(sink):
 
         transfer(sink, copy)
         return lambda: transfer(copy, sink)
+    if isinstance(sink, PostgresDatabase):
+        command = [postgres_tool("pg_dump"), "--clean", "--if-exists", sink.address]
+        dump = subprocess.check_output(command, text=True, timeout=120)
+        return lambda: sink.script(f"BEGIN;\n{dump}\nCOMMIT;")
     command = [install.mysql_tool("mysqldump"), *sink.server.client_options(), sink.name]
     dump = subprocess.check_output([*command, "--single-transaction", "--hex-blob"], text=True)
     return lambda: sink.script(dump)
 
 
 @pytest.mark.parametrize("running", [False, True], ids=["stopped", "beneath its owner"])
-def test_a_restored_target_is_replayed_from_its_own_checkpoint(source, sink, running):
+@between(
+    "mysql-to-mysql", "mysql-to-sqlite", pytest.param("mysql-to-postgres", marks=pytest.mark.soak)
+)
+def test_a_restored_target_is_replayed_from_its_own_checkpoint(ends, running):
+    source, sink = ends
     pipeline = Pipeline(source, sink, "--lease-timeout", "10m")
     audit = open_bank(source, sink, pipeline)
     process = pipeline.start()
@@ -230,7 +329,7 @@ def test_a_restored_target_is_replayed_from_its_own_checkpoint(source, sink, run
         wait_for_new_transfers(process, source, sink)
         restore = back_up(sink)
         wait_for_new_transfers(process, source, sink)
-    pipeline.wait_until_equal(TABLES)
+    wait_until_equal(pipeline)
     if not running:
         process.stop()
     restore()
@@ -241,7 +340,7 @@ def test_a_restored_target_is_replayed_from_its_own_checkpoint(source, sink, run
         pipeline.start()
     with transferring(source) as transfers, audit.reading():
         wait_for(lambda: transfers.count > 10, "more transfers")
-    pipeline.wait_until_equal(TABLES)
+    wait_until_equal(pipeline)
     audit.assert_applied_once(source)
 
 
@@ -255,7 +354,9 @@ DAMAGE = {
 }
 
 
-def test_a_damaged_or_newer_checkpoint_stops_until_it_is_put_back(source, sink):
+@between("mysql-to-mysql", "mysql-to-sqlite", "mysql-to-postgres")
+def test_a_damaged_or_newer_checkpoint_stops_until_it_is_put_back(ends):
+    source, sink = ends
     pipeline = Pipeline(source, sink)
     audit = open_bank(source, sink, pipeline)
     tables = ["_tailrace_checkpoint", "_tailrace_pipelines"]
@@ -264,6 +365,9 @@ def test_a_damaged_or_newer_checkpoint_stops_until_it_is_put_back(source, sink):
     with transferring(source):
         for damage, message in DAMAGE.items():
             for statement in damage.split(";"):
+                if isinstance(sink, PostgresDatabase) and "REPLACE" in statement:
+                    statement = statement.replace("(value,", "(encode(value, 'escape'),")
+                    statement = statement.replace("REPLACE(", "decode(REPLACE(") + ", 'escape')"
                 sink.execute(statement)
             status = 2 if "_tailrace_pipelines" in damage else STOPPED
             assert message in pipeline.catch_up(expect=status).log
@@ -280,19 +384,21 @@ def limit_file_size(process, size):
     resource.prlimit(process.popen.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
-def test_no_room_for_spill_files_is_a_clear_stop(source, mysql_sink):
-    source.execute(BULK)
-    pipeline = Pipeline(source, mysql_sink, "--memory", "16MiB")
-    audit = open_bank(source, mysql_sink, pipeline)
+@between("mysql-to-mysql", "postgres-to-postgres")
+def test_no_room_for_spill_files_is_a_clear_stop(ends):
+    source, sink = ends
+    create_bulk(source)
+    pipeline = Pipeline(source, sink, "--memory", "16MiB")
+    audit = open_bank(source, sink, pipeline)
     with transferring(source), audit.reading():
         process = pipeline.start()
         limit_file_size(process, 1 << 20)
         made = source.value("SELECT COUNT(*) FROM transfers")
         write_bulk(source, megabytes=6)
         assert "Free some space" in process.wait(STOPPED).log
-        assert mysql_sink.value("SELECT COUNT(*) FROM transfers") >= made
+        assert sink.value("SELECT COUNT(*) FROM transfers") >= made
         assert "--spill-limit" in pipeline.catch_up("--spill-limit", "1MiB", expect=STOPPED).log
-        assert mysql_sink.value("SELECT COUNT(*) FROM bulk") == 0
+        assert sink.value("SELECT COUNT(*) FROM bulk") == 0
     pipeline.catch_up()
     audit.assert_applied_once(source, ["bulk"])
 
@@ -364,7 +470,9 @@ def test_memory_is_flat_through_a_stall_and_unselected_writes(source, mysql_sink
     assert mysql_sink.value("SELECT COUNT(*) FROM bulk") == 6400
 
 
-def test_a_held_pipeline_that_is_woken_does_not_skip_what_it_stopped_at(source, sink):
+@between("mysql-to-mysql", "mysql-to-sqlite", "postgres-to-postgres")
+def test_a_held_pipeline_that_is_woken_does_not_skip_what_it_stopped_at(ends):
+    source, sink = ends
     source.execute("CREATE TABLE t (id INT PRIMARY KEY, v INT)")
     pipeline = Pipeline(source, sink)
     pipeline.catch_up()
@@ -375,5 +483,5 @@ def test_a_held_pipeline_that_is_woken_does_not_skip_what_it_stopped_at(source, 
     assert pipeline.status()["phase"] == "stopped"
     sink.execute("DELETE FROM t")
     assert pipeline.verify()["equal"]
-    pipeline.assert_equal()
+    assert_equal_across(source, sink)
     assert pipeline.status()["phase"] == "streaming"

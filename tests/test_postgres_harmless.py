@@ -91,6 +91,8 @@ def test_a_table_that_appears_or_changes_later_waits_unpublished(pg, sqlite_sink
     pg.execute("UPDATE t SET v = 3")
     assert "public.u has no replica identity" in pipeline.catch_up(expect=STOPPED).log
     assert sqlite_sink.execute("SELECT v, (SELECT id FROM w) FROM t") == [(3, 1)]
+    assert "not being replicated" in pipeline.command("verify", expect=2, timeout=60).log
+    assert pipeline.verify("--only", "t")["equal"]
     pg.execute("ALTER TABLE u REPLICA IDENTITY FULL; ALTER TABLE w ADD PRIMARY KEY (id)")
     pipeline.catch_up()
     assert_replicated(pg, sqlite_sink)

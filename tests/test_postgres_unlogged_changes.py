@@ -266,6 +266,10 @@ def test_money_is_the_amount_that_the_databases_users_see(tmp_path, monkeypatch)
                 assert pipeline.verify()["equal"]
                 arrived = sink.execute("SELECT v::numeric::text FROM m ORDER BY v DESC")
                 assert arrived == [(copied,), (streamed,)]
+        with server.database() as pg, server.database() as sink:
+            server.execute(f"ALTER DATABASE {sink.name} SET lc_monetary = 'ja_JP.UTF-8'")
+            pg.execute("CREATE TABLE m (v money PRIMARY KEY); INSERT INTO m VALUES (12.34)")
+            assert "other amounts" in Pipeline(pg.address, sink).catch_up(expect=2).log
 
 
 def test_children_that_the_selection_leaves_out_are_named(pg, sqlite_sink):

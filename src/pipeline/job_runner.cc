@@ -1,4 +1,5 @@
 #include "pipeline/job_runner.h"
+#include "model/waiting.h"
 
 #include <algorithm>
 
@@ -33,6 +34,22 @@ void log_scheduled_verify(const Json& event) {
         "differing; `tailrace verify` lists them, and --repair mends them",
         report["missing"].integer(), report["extra"].integer(), report["differing"].integer()));
   }
+}
+
+// A table that waits for a person can be neither compared nor read, for however long.
+std::optional<Error> find_waiting_table(const Command& command, const Checkpoint& checkpoint) {
+  if (command.kind != Command::Kind::kVerify && command.kind != Command::Kind::kBackfill) return {};
+  for (const auto& [name, wait] : read_waiting(checkpoint)) {
+    const auto matches = [&](const std::string& glob) { return table_glob_matches(glob, name); };
+    if (wait.remedy.empty() ||
+        (!command.only.empty() && std::ranges::none_of(command.only, matches))) {
+      continue;
+    }
+    return Error{ErrorKind::kConfig,
+                 text("{} is not being replicated: {}", name.display(), wait.reason),
+                 "Name the other tables with --only, or end its wait. " + wait.remedy};
+  }
+  return {};
 }
 
 }  // namespace
@@ -117,6 +134,9 @@ Status JobRunner::poll(bool settled) {
   report_progress();
   // A job is about the tables as they are now, which the backlog may still change.
   if (!begun_ && (!settled || !committer_.position().covers(*goal_))) return {};
+  if (auto wait = find_waiting_table(job_->command(), committer_.checkpoint())) {
+    return finish(std::unexpected(std::move(*wait)));
+  }
   if (!std::exchange(begun_, true)) {
     if (Refusal refusal = TRY(begin())) return finish(std::unexpected(std::move(*refusal)));
   }

@@ -14,9 +14,8 @@ using Touch = Window::Touch;
 
 constexpr Duration kPostponement(250);
 
-Result<bool> is_ready_for_snapshot(TableReader& reader, const Table& table) {
-  auto* gate = dynamic_cast<SnapshotGate*>(&reader);
-  return gate == nullptr ? true : gate->is_ready_for_snapshot(table);
+bool may_pass(const Chunk& chunk) {
+  return chunk.refusal && chunk.refusal->kind == ErrorKind::kTransient;
 }
 
 }  // namespace
@@ -48,6 +47,12 @@ ReadWorker::Task FencedRead::task(PositionPtr seen) const {
           estimate =
               plan_.estimate || (plan_.kind == Kind::kRange && table_->work().estimated_rows == 0)](
              TableReader& reader) -> Result<ReadResult> {
+    auto* gate = dynamic_cast<SnapshotGate*>(&reader);
+    const auto postpone = [&] {
+      *is_postponed = true;
+      std::this_thread::sleep_for(kPostponement);
+      return ReadResult{.is_postponed = true};
+    };
     ReadResult read;
     switch (plan.kind) {
       case Kind::kSplit:
@@ -65,14 +70,13 @@ ReadWorker::Task FencedRead::task(PositionPtr seen) const {
         read.chunk = TRY(reader.digest_range(table, plan.range, *seen));
         break;
       case Kind::kSnapshot:
-        if (!TRY(is_ready_for_snapshot(reader, *table))) {
-          *is_postponed = true;
-          std::this_thread::sleep_for(kPostponement);
-          return ReadResult{.is_postponed = true};
-        }
+        if (gate != nullptr && !TRY(gate->is_ready_for_snapshot(*table))) return postpone();
+        read.blocks_ddl = gate != nullptr;
         read.chunk = TRY(reader.open_snapshot(table, plan.lock, *seen));
         break;
     }
+    const bool holds_stream = plan.lock || plan.kind == Kind::kSnapshot;
+    if (gate != nullptr && holds_stream && may_pass(read.chunk)) return postpone();
     if (estimate && (read.chunk.more || read.boundary)) {
       read.estimated_rows = TRY(reader.estimate_rows(*table));
     }

@@ -18,6 +18,7 @@ struct ReadResult {
   std::optional<std::string> boundary;
   std::uint64_t estimated_rows = 0;
   bool is_postponed = false;  // Nothing was read, as the source would have kept the stream waiting.
+  bool blocks_ddl = false;    // A snapshot is open that does, until it has been read.
 };
 
 // A thread with a table reader of its own, which runs one task at a time for one owner.

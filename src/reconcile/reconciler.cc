@@ -168,7 +168,9 @@ bool Reconciler::waits_for_earlier_range(const Slot& slot) const {
 }
 
 Status Reconciler::close(Slot& slot) {
+  has_read_snapshot_ = false;
   TRY(finish(slot));
+  if (slot.read->result->blocks_ddl && !has_read_snapshot_) slot.worker.reset();
   slot.read.reset();
   slot.for_client.reset();
   wakeup_.notify();
@@ -325,6 +327,7 @@ Status Reconciler::read_snapshot(const TrackedTable& table, ReadWorker& worker,
       return fail(ErrorKind::kTransient, chunk.refusal->message, chunk.refusal->advice);
     }
     options_.limit.spend(chunk, started);
+    has_read_snapshot_ = !chunk.more;
     if (!chunk.more) return visit(chunk);
     while (delay() > Clock::duration::zero()) {
       TRY(pause(std::min<Clock::duration>(delay(), Duration(100))));

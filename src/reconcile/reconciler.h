@@ -167,6 +167,7 @@ class Reconciler {
   std::map<TableName, TrackedTable> tables_;
   ReadClient* client_ = nullptr;
   std::size_t turn_ = 0;
+  bool has_read_snapshot_ = false;  // To its end, for the read that is being closed.
   TableName last_repeated_;
   CheckpointEdits removed_;
   std::uint64_t copied_rows_ = 0;

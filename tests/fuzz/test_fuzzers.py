@@ -3,6 +3,7 @@
 `./dev soak fuzz` builds them first. A fuzzer gets much further if NAME_seeds gives it a start.
 """
 
+import io
 import json
 import os
 import re
@@ -13,6 +14,7 @@ from dataclasses import replace
 import every_type
 import pytest
 
+from generator.postgres import PostgresWorkload
 from harness import ROOT, Pipeline, install
 from harness.jsonl import read_folder
 from oracle_history import History
@@ -125,6 +127,29 @@ def conversation_seeds(_):
 
 def _varint(number):
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+def pgoutput_seeds(request):
+    """What a real server sends for generated workloads, each message after its length."""
+    server, seeds = request.getfixturevalue("postgres_server"), []
+    for seed in range(24):
+        with server.database() as database:
+            workload = PostgresWorkload(database, seed, io.StringIO(), "all", rare_values=True)
+            workload.create()
+            database.execute("SELECT pg_create_logical_replication_slot('seeds', 'pgoutput')")
+            for table in workload.tables:
+                workload.write_transaction(table)
+            workload.connection.close()
+            messages = database.execute(
+                "SELECT data FROM pg_logical_slot_get_binary_changes('seeds', NULL, NULL,"
+                " 'proto_version', '1', 'publication_names', 'given')"
+            )
+            messages += [
+                (b"FOR VALUES FROM (1, MINVALUE) TO ('it''s', 2)",),
+                (b"FOR VALUES IN (1)",),
+            ]
+            seeds.append(b"".join(struct.pack(">H", len(data)) + data for (data,) in messages))
+    return seeds
 
 
 def no_seeds(_):

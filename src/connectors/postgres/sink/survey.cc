@@ -45,6 +45,26 @@ Status check_settings(Connection& connection, std::vector<Finding>& findings) {
   return {};
 }
 
+Result<std::optional<Finding>> check_currency(TargetCatalog& catalog, const Table& table,
+                                              const ExistingTable* existing) {
+  const auto money = std::ranges::find_if(table.columns, [&](const Column& column) {
+    const auto stays_money = [&](const auto& target) {
+      return target.definition.name == column.name &&
+             target.definition.native_type.starts_with("money");
+    };
+    return column.native_type.starts_with("money") &&
+           (existing == nullptr || std::ranges::any_of(existing->columns, stays_money));
+  });
+  if (money == table.columns.end() || TRY(catalog.shows_cents())) return std::nullopt;
+  return Finding{
+      .message = text("column {} of {} is money with two decimals, and the target's currency has "
+                      "another number, so it would show other amounts",
+                      money->name, table.name.display()),
+      .remedy =
+          "Give the target database an lc_monetary with two decimals, or make the table there with "
+          "that column as text."};
+}
+
 }  // namespace
 
 std::optional<Finding> check_writable(const TableName& name, const ExistingTable& existing,
@@ -82,6 +102,7 @@ Result<std::vector<Finding>> find_table_problems(TargetCatalog& catalog,
   for (const TablePtr& table : tables) {
     const ExistingTable* existing = catalog.loaded(table->name);
     std::optional<Finding> problem = check_names(*table);
+    if (!problem) problem = TRY(check_currency(catalog, *table, existing));
     if (!problem && existing != nullptr)
       problem = check_writable(table->name, *existing, is_replica);
     if (problem) {

@@ -73,6 +73,13 @@ const std::string& cast_of(const Column& target) {
   return target.attributes.at("cast");
 }
 
+Result<bool> TargetCatalog::shows_cents() {
+  TRY(connection_.query("RESET lc_monetary"));
+  const Reply reply = TRY(connection_.query("SELECT scale(1::money::numeric) = 2"));
+  TRY(connection_.query("SET lc_monetary = 'C'"));
+  return reply.row().boolean(0);
+}
+
 Status TargetCatalog::load(std::span<const TableName> names) {
   std::vector<std::string> wanted;
   std::map<TableName, std::optional<ExistingTable>> found;
@@ -101,7 +108,11 @@ Status TargetCatalog::load(std::span<const TableName> names) {
     const std::string list = join(oids, ",");
     for (const Reply::Row& row : TRY(connection_.query(
              text(kColumns, join_base_type("a.atttypid", "a.atttypmod"), list)))) {
-      add_column(row, *by_oid[row.integer(0)]);
+      ExistingTable& table = *by_oid[row.integer(0)];
+      add_column(row, table);
+      // So that it fits no source's money, whose amounts it would change.
+      std::string& type = table.columns.back().definition.native_type;
+      if (type.starts_with("money") && !TRY(shows_cents())) type += " of another currency";
     }
     for (const Reply::Row& row : TRY(connection_.query(text(kIndexes, kPrintedDigests, list)))) {
       add_index_part(row, *by_oid[row.integer(0)]);

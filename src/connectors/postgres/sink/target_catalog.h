@@ -41,6 +41,9 @@ class TargetCatalog {
   // Null also if it has not been read. It does not use the connection.
   [[nodiscard]] const ExistingTable* loaded(const TableName& name) const;
 
+  // Whether the database's users see money with two decimals, which is how sources spell it.
+  Result<bool> shows_cents();
+
   void forget(const TableName& name) { tables_.erase(name); }
   void clear() { tables_.clear(); }
 

@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::size_t kFirstRows = 256;
 constexpr std::string_view kOutOfLocks = "53200";
+constexpr std::string_view kLocked = "55P03";
 constexpr std::string_view kInvalidText = "22P02";
 constexpr std::string_view kNoSuchTable = "42P01";
 constexpr std::string_view kBegin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
@@ -97,7 +98,7 @@ class SnapshotReader final : public TableReader, public SnapshotGate {
   Result<Chunk> read_keys(const TablePtr& table, const std::vector<std::string>& keys,
                           std::size_t max_bytes, bool lock, const Position& /*seen*/) override {
     const bool is_exact = lock && TRY(server_.exact_snapshots.is_way_clear(*connection_));
-    auto chunk = read(table, {.is_apart = is_exact, .is_exact = is_exact},
+    auto chunk = read(table, {.is_apart = is_exact, .is_exact = is_exact, .holds_stream = lock},
                       [&](TableScan& scan, RowCollector& rows) {
                         return scan.read_keys(keys, rows.taking(max_bytes));
                       });
@@ -148,7 +149,8 @@ class SnapshotReader final : public TableReader, public SnapshotGate {
     ExactSnapshots& exact = server_.exact_snapshots;
     const Read how{
         .is_apart = true,
-        .is_exact = exact.is_needed_for(oid_of(*table)) && TRY(exact.is_way_clear(*connection_))};
+        .is_exact = exact.is_needed_for(oid_of(*table)) && TRY(exact.is_way_clear(*connection_)),
+        .holds_stream = true};
     exact.note_attempt(oid_of(*table));
     return read(table, how, [&](TableScan& scan, RowCollector&) -> Result<bool> {
       later_copies_.assign_range(scan.copy_all());
@@ -218,6 +220,7 @@ class SnapshotReader final : public TableReader, public SnapshotGate {
   struct Read {
     bool is_apart = false;  // On a connection of its own, whose snapshot stays open.
     bool is_exact = false;  // If the server can give such a snapshot soon.
+    bool holds_stream = false;
     bool has_condition = false;
   };
 
@@ -234,6 +237,9 @@ class SnapshotReader final : public TableReader, public SnapshotGate {
     if (how.is_apart) TRY(connect_apart());
     Connection& connection = how.is_apart ? *snapshot_ : *connection_;
     TRY(connection.query(std::string(kBegin)));
+    // The lock's holder may be waiting for another snapshot, which cannot end until the stream
+    // moves.
+    if (how.holds_stream) TRY(connection.query("SET LOCAL lock_timeout = 200"));
     Outcome outcome;
     if (how.is_exact) {
       outcome.place = TRY(server_.exact_snapshots.give_to(connection, server_.settings));
@@ -242,7 +248,9 @@ class SnapshotReader final : public TableReader, public SnapshotGate {
     Status done = run(connection, *table, query, rows, outcome);
     const std::string state = done ? "" : connection.last_error().state;
     if (state == kOutOfLocks) done = lack_of_locks(done.error());
-    if (!done && done.error().kind == ErrorKind::kTransient) return std::unexpected(done.error());
+    const bool is_locked = state == kLocked;
+    if (!done && !is_locked && done.error().kind == ErrorKind::kTransient)
+      return std::unexpected(done.error());
     if (!done && !how.is_apart) TRY(connection.query("ROLLBACK"));
     // A label in the key that the read starts from has been renamed.
     const bool is_respelt = state == kInvalidText && has_user_types(*table) && !how.has_condition;
