@@ -131,8 +131,8 @@ def test_a_new_partition_gives_each_message_once_and_a_dropped_one_starts_the_ta
 
 
 RESPELLINGS = {
-    "swapped": """ALTER TYPE mood RENAME VALUE 'ok' TO 'x'; ALTER TYPE mood RENAME VALUE 'sad' TO 'ok';
-        ALTER TYPE mood RENAME VALUE 'x' TO 'sad'""",
+    "swapped": """ALTER TYPE mood RENAME VALUE 'ok' TO 'x';
+        ALTER TYPE mood RENAME VALUE 'sad' TO 'ok'; ALTER TYPE mood RENAME VALUE 'x' TO 'sad'""",
     "there and back": """ALTER TYPE mood RENAME VALUE 'ok' TO 'x'; INSERT INTO t VALUES (2, 'x');
         ALTER TYPE mood RENAME VALUE 'x' TO 'ok'""",
     "new and renamed": """ALTER TYPE mood ADD VALUE 'typo';
@@ -288,7 +288,8 @@ def test_children_that_the_selection_leaves_out_are_named(pg, sqlite_sink):
 def test_names_that_differ_only_in_case_stay_apart(pg, postgres_sink):
     pg.execute(
         """CREATE TABLE t (id int PRIMARY KEY, "ID" int) PARTITION BY LIST (id);
-        CREATE TABLE part ("ID" int, id int PRIMARY KEY); ALTER TABLE t ATTACH PARTITION part DEFAULT;
+        CREATE TABLE part ("ID" int, id int PRIMARY KEY);
+        ALTER TABLE t ATTACH PARTITION part DEFAULT;
         CREATE TABLE "T" (id int, "ID" int PRIMARY KEY);
         INSERT INTO t VALUES (1, 2); INSERT INTO "T" VALUES (3, 4)"""
     )

@@ -1,4 +1,4 @@
-"""One table's wait on a PostgreSQL source holds up no other, and `check` tells what `run` will do."""
+"""One PostgreSQL table's wait holds up no other, and `check` tells what `run` will do."""
 
 import signal
 import socket
@@ -102,7 +102,8 @@ def make_partitions(pg, table, count):
         f"""SELECT format('CREATE TABLE {table}%s PARTITION OF {table} FOR VALUES IN (%1$s)', n)
             FROM generate_series(1, {count}) n \\gexec
         SELECT format('ALTER TABLE {table}%s REPLICA IDENTITY FULL; INSERT INTO {table}%1$s
-                       SELECT chr(65 + (%1$s * k) %% 58) || k, %1$s FROM generate_series(1, 2) k', n)
+                       SELECT chr(65 + (%1$s * k) %% 58) || k, %1$s
+                       FROM generate_series(1, 2) k', n)
             FROM generate_series(1, {count}) n \\gexec"""
     )
 

@@ -413,7 +413,7 @@ class PostgresWorkload:
     def _literal(self, kind):
         label = self.chance.choice([*self.labels, self.labels[-1]])
         place = f"({','.join([label, *self.attributes])})"
-        changing = dict(mood=label, feeling=label, place=place)
+        changing = {"mood": label, "feeling": label, "place": place}
         changing |= {"mood[]": f"{{{label},NULL}}", "place[]": f'{{"{place}"}}'}
         if kind in changing:
             return quote(changing[kind])
