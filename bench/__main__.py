@@ -5,7 +5,20 @@ import os
 import sys
 from pathlib import Path
 
-from bench import canal, kafka, latency, limits, log, oltp, oracle, paimon, postgres, shapes, verify
+from bench import (
+    canal,
+    kafka,
+    latency,
+    ledger,
+    limits,
+    log,
+    oltp,
+    oracle,
+    paimon,
+    postgres,
+    shapes,
+    verify,
+)
 from bench.report import Effort
 from harness import Unavailable
 
@@ -22,6 +35,7 @@ PARTS = {
     "postgres": postgres.run,
     "paimon": paimon.run,
     "kafka": kafka.run,
+    "ledger": ledger.run,
     "canal": canal.run,
     "oracle": oracle.run,
 }

@@ -24,11 +24,15 @@ _FRESH = random.Random(os.environ.get("PYTEST_XDIST_TESTRUNUID"))
 
 
 def with_seeds(*short):
-    """A run of each of these formats, and when soaking, TAILRACE_SEEDS of every format."""
+    """A run of each of these formats, and when soaking, of every format with ten new seeds or with
+    those that TAILRACE_SEEDS=FIRST-LAST names."""
     if "TAILRACE_SEED" in os.environ:
         runs = [(form, int(os.environ["TAILRACE_SEED"])) for form in FORMATS]
     else:
-        seeds = _FRESH.sample(range(10**6), int(os.environ.get("TAILRACE_SEEDS", "10")))
+        seeds = _FRESH.sample(range(10**6), 10)
+        if span := os.environ.get("TAILRACE_SEEDS"):
+            first, last = map(int, span.split("-"))
+            seeds = range(first, last + 1)
         long = [pytest.param(f, seed, marks=pytest.mark.soak) for seed in seeds for f in FORMATS]
         runs = [(form, 1) for form in short] + long
     return pytest.mark.parametrize(("form", "seed"), runs)
