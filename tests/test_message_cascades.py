@@ -129,6 +129,16 @@ def test_a_consumer_that_takes_no_truncations_is_not_left_with_stale_rows(family
     assert [line["table"] for line in read_folder(tmp_path)] == ["parent"]
 
 
+def test_pipelines_that_share_a_state_folder_keep_their_ledgers(family, tmp_path):
+    first, second = (Pipeline(family, f"jsonl:{tmp_path}/{name}") for name in "ab")
+    second.state_directory = first.state_directory
+    first.catch_up()
+    second.catch_up()
+    family.execute(ACTIONS)
+    first.catch_up()
+    assert "truncate" not in operations(read_folder(tmp_path / "a"))
+
+
 def test_cascades_can_be_ignored_and_then_need_no_ledger(family, tmp_path):
     pipeline = Pipeline(family, f"jsonl:{tmp_path}?cascades=ignore")
     assert "get no message" in pipeline.command("check").output

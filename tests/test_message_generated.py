@@ -9,8 +9,10 @@ from collections import Counter
 
 import pytest
 from message_consumer import FORMATS, Consumer, parse
+from postgres_judge import assert_replicated
 
 from generator import Workload
+from generator.postgres import PostgresWorkload
 from generator.schema import read_tables
 from harness import KILLED, Pipeline, assert_equal
 from harness.jsonl import read_folder
@@ -117,6 +119,35 @@ def test_both_readers_of_kafka_end_with_the_sources_rows(
     counts = {
         bare(t.name): source.value(f"SELECT COUNT(*) FROM {t.name}") for t in read_tables(source)
     }
+    topics = [topic for topic in broker.topics(prefix) if topic != prefix]
+    assert count_rows(form, broker.read(*topics)) == +Counter(counts)
+
+
+@with_seeds("tailrace")
+def test_postgres_goes_through_kafka(
+    postgres_server, postgres_sink, broker, prefix, tmp_path, form, seed
+):
+    chance = random.Random(seed)
+    address = broker.address(prefix, format=form, values="exact", partitions=2)
+    address += "&decimals=string" if form == "debezium" else ""
+    with postgres_server.database() as source, (tmp_path / "statements.sql").open("w") as journal:
+        writer = Pipeline(
+            f"{source.address}?replica-identity=full", address, "--lease-timeout", "2s"
+        )
+        workload = PostgresWorkload(source, seed, journal)
+        workload.create()
+        writer.catch_up()
+        for _ in range(2):
+            process = writer.start(faults=f"{chance.choice(POINTS)}=kill@{chance.randint(1, 8)}")
+            for _ in range(STEPS):
+                workload.step()
+            process.kill()
+        workload.finish()
+        workload.connection.close()
+        writer.catch_up()
+        Pipeline(broker.address(prefix), postgres_sink).catch_up()
+        assert_replicated(source, postgres_sink)
+        counts = {name: len(table.rows) for name, table in postgres_sink.contents().items()}
     topics = [topic for topic in broker.topics(prefix) if topic != prefix]
     assert count_rows(form, broker.read(*topics)) == +Counter(counts)
 

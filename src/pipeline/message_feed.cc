@@ -28,8 +28,9 @@ Status MessageFeed::open(const Checkpoint& checkpoint) {
     return source_.collation_keys(column, texts);
   };
   // A ledger that is not kept up is of no use later.
-  ledger_ = TRY(KeyLedger::open({options_.state_directory, options_.memory / 16, collate},
-                                sink_.wants_cascades ? checkpoint : Checkpoint()));
+  ledger_ = TRY(
+      KeyLedger::open({options_.state_directory, options_.identity, options_.memory / 16, collate},
+                      sink_.wants_cascades ? checkpoint : Checkpoint()));
   return {};
 }
 
@@ -63,6 +64,19 @@ Result<bool> MessageFeed::record(TrackedTable& tracked, const Change& change) {
   // read can tell which.
   tracked.miss_changes(true, true);
   return false;
+}
+
+bool MessageFeed::lacks_moved_row(const Change& change) const {
+  const Table& table = *change.table;
+  if (change.operation != Operation::kUpdate || sink_.prefix.empty() ||
+      is_whole(table, change.after) || !source_.has_reader()) {
+    return false;
+  }
+  const auto is_unknown = [&](std::size_t i) {
+    return change.after[i].is_absent() && (change.incomplete || change.before[i].is_absent());
+  };
+  return key_after(change) != encode_columns(change.before, table.key) &&
+         std::ranges::any_of(all_columns(table), is_unknown);
 }
 
 Result<std::optional<Change>> MessageFeed::admit_read(TrackedTable& tracked, Change change,

@@ -39,6 +39,9 @@ class MessageFeed {
   Status look_ahead(std::span<const Change> changes);
   // The change, from the stream or from a read, is to be sent. False if it must not be after all.
   Result<bool> record(TrackedTable& tracked, const Change& change);
+  // Whether an update gives its row another key, and the log leaves out part of the row, which a
+  // sink with keyed messages would need under that key.
+  [[nodiscard]] bool lacks_moved_row(const Change& change) const;
   // What to send for a change that a fenced read gave, if anything.
   Result<std::optional<Change>> admit_read(TrackedTable& tracked, Change change,
                                            const Origin& origin, Arena& arena);

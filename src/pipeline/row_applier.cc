@@ -140,6 +140,11 @@ Status RowApplier::pass_on(TrackedTable& tracked, Change change, Arena& arena) {
     if (tracked.awaits_snapshot()) return {};
   }
   if (feed_ != nullptr && !TRY(feed_->record(tracked, change))) return {};
+  if (feed_ != nullptr && feed_->lacks_moved_row(change)) {
+    tracked.mark_dirty(key_after(change));
+    change.operation = Operation::kDelete;
+    change.after = nullptr;
+  }
   TRY(spellings_.note(table, {&change, 1}));
   if (!TRY(shaper_.shape(change, arena, shaped_)) || change.incomplete) read_again(tracked, change);
   return {};

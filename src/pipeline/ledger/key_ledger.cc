@@ -147,10 +147,14 @@ Status KeyLedger::load_shelves() {
   return is_sound ? Status() : damaged(file_);
 }
 
+std::string KeyLedger::own_prefix() const {
+  return text("{}{:016x}-", kFilePrefix, XXH3_64bits(options_.owner.data(), options_.owner.size()));
+}
+
 // Each file has a name of its own, so that an owner that wakes up can only spoil its old one.
 Status KeyLedger::create_file() {
   TRY(make_private_directory(options_.directory));
-  file_ = text("{}/{}{}.db", options_.directory, kFilePrefix, wall_micros());
+  file_ = text("{}/{}{}.db", options_.directory, own_prefix(), wall_micros());
   store_ = TRY(UndoStore::create(file_, options_.memory));
   commits_ = {0};
   return {};
@@ -159,7 +163,7 @@ Status KeyLedger::create_file() {
 Status KeyLedger::remove_other_files() const {
   if (!is_directory(options_.directory)) return {};
   for (const std::string& name : TRY(list_directory(options_.directory))) {
-    if (name.starts_with(kFilePrefix) && !(store_ && name.starts_with(base_name(file_)))) {
+    if (name.starts_with(own_prefix()) && !(store_ && name.starts_with(base_name(file_)))) {
       TRY(remove_file(text("{}/{}", options_.directory, name)));
     }
   }

@@ -31,6 +31,7 @@ class KeyLedger {
       const Column&, const std::vector<Value>&)>;
   struct Options {
     std::string directory;
+    std::string owner;  // Tells its files from those of other pipelines in the directory.
     std::size_t memory = 0;
     Collate collate;
   };
@@ -88,6 +89,7 @@ class KeyLedger {
 
   explicit KeyLedger(Options options) : options_(std::move(options)) {}
   Status load_shelves();
+  [[nodiscard]] std::string own_prefix() const;
   Status create_file();
   Status remove_other_files() const;
   Status shelve(const TableName& table, const Shelf* shelf);
