@@ -28,8 +28,8 @@ dependencies:
   - re2 >=2023
   - libpq >=17,<19
   - librdkafka >=2.5,<3
-  - libarrow >=21,<26
-  - libparquet >=21,<26
+  - libarrow >=25,<26
+  - libparquet >=25,<26
   - libprotobuf >=6,<8
   - libcurl >=8,<9
   - cpp-httplib >=0.18,<1
