@@ -173,8 +173,9 @@ class PaimonSink final : public Sink {
       TRY(warehouse_->cancel_compaction());
       end_transaction();
       bound_.clear();
-      auto tasks = plan_tasks(change, *warehouse_, settings_, journal_.folder() + "/rebuilt");
-      TRY(journal_.commit(edits, TRY(std::move(tasks))));
+      const auto tasks = plan_tasks(change, *warehouse_, settings_, journal_.folder() + "/rebuilt");
+      if (!tasks) return std::unexpected(tasks.error());
+      TRY(journal_.commit(edits, *tasks));
       fault_point("sink.after_intent");
       TRY(finish_tasks(journal_, *warehouse_, settings_));
       fault_point("sink.after_alter");
