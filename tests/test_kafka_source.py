@@ -154,7 +154,8 @@ def test_canals_bare_type_names_keep_every_digit(sink, broker, prefix, topic):
 
 HISTORY = [
     f"ALTER TABLE t RENAME COLUMN v TO w; {fill('t', 21, 30)}",
-    f"ALTER TABLE t DROP w; {fill('t', 31, 35)}; ALTER TABLE t ADD w INT; UPDATE t SET w = 4 LIMIT 9",
+    f"ALTER TABLE t DROP w; {fill('t', 31, 35)}; ALTER TABLE t ADD w INT",
+    "UPDATE t SET w = 4 LIMIT 9",
     "ALTER TABLE t ADD a INT DEFAULT 1, ADD b INT DEFAULT 2; UPDATE t SET a = id",
     "ALTER TABLE t CHANGE a b INT, CHANGE b a INT",
     f"TRUNCATE u; {fill('u', 5, 12)}; RENAME TABLE t TO x, u TO t, x TO u",
@@ -267,7 +268,8 @@ def test_what_real_debezium_writes_from_postgres_is_applied(
     ]
     with postgres_server.database() as source:
         source.execute(
-            "CREATE TABLE t (id int PRIMARY KEY, n numeric, at timestamp, until timestamptz, day date,"
+            "CREATE TABLE t (id int PRIMARY KEY, n numeric, at timestamp, until timestamptz,"
+            " day date,"
             " body text, raw bytea, doc jsonb, tags text[], counts int[], ids uuid[]);"
             f"INSERT INTO t VALUES (1, 1.50, now(), now(), '2026-01-02', {', '.join(values)})"
         )

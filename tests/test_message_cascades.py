@@ -149,8 +149,8 @@ def test_cascades_can_be_ignored_and_then_need_no_ledger(family, tmp_path):
 
 def test_a_cascade_through_a_table_that_is_not_selected(family, tmp_path):
     family.execute(
-        "CREATE TABLE leaf (id INT PRIMARY KEY, child INT, FOREIGN KEY (child) REFERENCES child (id)"
-        " ON DELETE CASCADE); INSERT leaf VALUES (1, 1), (2, 3)"
+        "CREATE TABLE leaf (id INT PRIMARY KEY, child INT, FOREIGN KEY (child)"
+        " REFERENCES child (id) ON DELETE CASCADE); INSERT leaf VALUES (1, 1), (2, 3)"
     )
     pipeline = Pipeline(family, f"jsonl:{tmp_path}", "--tables", "*.leaf")
     pipeline.catch_up()

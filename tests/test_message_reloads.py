@@ -94,7 +94,8 @@ def test_a_renamed_table_and_a_respelt_key_are_right_in_compacted_topics(source,
 
 def test_emptying_one_of_several_merged_tables_removes_its_rows(source, tmp_path):
     source.execute(
-        "CREATE TABLE t_1 (id INT PRIMARY KEY); CREATE TABLE t_2 LIKE t_1; CREATE TABLE t_3 LIKE t_1;"
+        "CREATE TABLE t_1 (id INT PRIMARY KEY); CREATE TABLE t_2 LIKE t_1;"
+        "CREATE TABLE t_3 LIKE t_1;"
         "INSERT t_1 VALUES (1); INSERT t_2 VALUES (2); INSERT t_3 VALUES (3)"
     )
     pipeline = Pipeline(source, f"jsonl:{tmp_path}", "--route", f"{source.name}.t_*=all.t")
