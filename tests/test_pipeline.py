@@ -150,13 +150,15 @@ def test_a_stream_that_is_cut_reconnects(source, sink):
     pipeline.wait_until_equal()
 
 
-def test_check_warns_that_messages_lack_cascades(source):
+def test_check_warns_that_messages_lack_cascades_only_if_they_are_ignored(source, tmp_path):
     source.execute(
         TABLE + "CREATE TABLE c (id INT PRIMARY KEY, t_id INT,"
         " CONSTRAINT owner FOREIGN KEY (t_id) REFERENCES t (id) ON DELETE CASCADE)"
     )
-    report = json.loads(tailrace("check", source.source_address, "-", "--json").output)
-    assert any("foreign key owner" in finding["message"] for finding in report["findings"])
+    for setting, warns in ("", False), ("?cascades=ignore", True):
+        run = tailrace("check", source.source_address, f"jsonl:{tmp_path}{setting}", "--json")
+        findings = json.loads(run.output)["findings"]
+        assert any("foreign key owner" in finding["message"] for finding in findings) == warns
 
 
 def test_a_table_with_no_key_is_copied_while_it_is_written(source, sink):

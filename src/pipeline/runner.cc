@@ -154,8 +154,25 @@ class Runner {
       remedy_ = {.recovery = recovery_for(job->command()), .move_to = job->command().to};
     }
     SessionEnd end = run_session(options_, *source, *sink_, checkpoint_, desk_, remedy_, stop_);
-    if (!end.status && !checkpoint_.contains(kPositionEntry)) withdraw(*source, end);
+    if (!end.status && !checkpoint_.contains(kPositionEntry)) {
+      notice_takeover(end);
+      withdraw(*source, end);
+    }
     return end;
+  }
+
+  // A first run that was frozen, and replaced meanwhile, finds the new owner's rows in the target
+  // before it has written anything that the epoch could refuse. That is no reason to stop.
+  void notice_takeover(SessionEnd& end) {
+    Error& error = end.status.error();
+    if (error.kind != ErrorKind::kConfig || end.sink_is_sound) return;
+    sink_.reset();
+    const auto now = open_sink().and_then([](const auto& sink) { return sink->status(); });
+    if (!now && now.error().kind == ErrorKind::kTransient) {
+      error = now.error();
+    } else if (now && now->checkpoint.contains(kPositionEntry)) {
+      error = {ErrorKind::kFenced, "another process has taken over the pipeline"};
+    }
   }
 
   // A first run that ends with nothing saved leaves the source as it found it.
