@@ -17,7 +17,7 @@ constexpr std::string_view kBriefWrite =
 
 // A partition is named along with its table.
 std::string describe(const CatalogTable& now, const HeapFacts& heap) {
-  const std::string table = now.table->name.display();
+  std::string table = now.table->name.display();
   if (!is_partitioned(*now.table)) return table;
   return text("the partition {} of {}", heap.name.display(), table);
 }

@@ -25,9 +25,10 @@ Result<std::string> key_tuple(const Table& table, const std::string& key) {
     } else {
       append_literal(tuple, input_text(value, scratch));
     }
-    if (part < table.key.size() && is_amount(table.columns[table.key[part++]])) {
+    if (part < table.key.size() && is_amount(table.columns[table.key[part]])) {
       tuple += "::numeric::money";
     }
+    ++part;
   }
   return tuple + ')';
 }
