@@ -19,7 +19,8 @@ def bytes_read(process):
 def passes_over(lake, table, pipeline, work):
     """How many times the size of the table's files the owner reads while it does `work`."""
     size = sum(file.stat().st_size for file in lake.folder(table).glob("**/data-*"))
-    process = pipeline.start()
+    # A commit by the clock makes files to read, so a slow machine would count more passes.
+    process = pipeline.start("--commit-interval", "1h")
     pipeline.wait_until_streaming()
     before = bytes_read(process)
     work()
