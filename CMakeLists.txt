@@ -40,6 +40,7 @@ foreach(folder IN ITEMS
     connectors/canal
     connectors/paimon
     engine/table
+    engine/shadow
     engine/read
     engine/shape
     engine/verify

@@ -305,6 +305,11 @@ constexpr auto kOptions = std::to_array<Option>({
      [](Text v, Settings& s) {
     return assign_policy(s.pipeline.park_table_errors, v, {"stop", "park"});
      }},
+    {"on-rule-change", kSingle, "POLICY", kPipeline, "Policy",
+     "A table that was copied under other rules: refuse (default), or reload it",
+     [](Text v, Settings& s) {
+    return assign_policy(s.pipeline.shape.reloads_on_rule_change, v, {"refuse", "reload"});
+     }},
     {"delete-kept", kSwitch, "", kPipeline, "Policy",
      "Let a repair delete the rows that --existing merge or --on-ddl has kept",
      [](Text v, Settings& s) {

@@ -5,6 +5,7 @@
 #include "engine/apply/table_parker.h"
 #include "engine/neighbours/neighbours.h"
 #include "engine/pipeline.h"
+#include "engine/shadow/shadowed_sink.h"
 #include "engine/state/entries.h"
 #include "engine/state/memory_plan.h"
 #include "engine/state/source_names.h"
@@ -85,9 +86,13 @@ class Checker {
     for (const TablePtr& target : targets) {
       note(refuse_loop(options_.selection, source_server_, traits, *target));
     }
-    report_.findings.append_range(TRY(sink->check(targets)));
+    Result<SinkStatus> status = sink->status();
+    const Checkpoint checkpoint = status ? status->checkpoint : Checkpoint();
+    note(check_rule_changes(traits, checkpoint, targets));
+    const auto shadowed = TRY(ShadowedSink::over(*sink, nullptr, checkpoint));
+    report_.findings.append_range(TRY(shadowed->check(targets)));
     // This comes after the sink's own findings, which say how to mend a lack of grants to read it.
-    const Checkpoint checkpoint = TRY(sink->status()).checkpoint;
+    TRY(std::move(status));
     if (const auto stored = TRY(read_position(checkpoint))) warn_of_unread_log(*stored);
     if (source_) {
       const TableRoutes routes = routes_of(*shaper, tables_);
@@ -98,6 +103,34 @@ class Checker {
     }
     if (traits.holds_tables) return check_existing_rows(*sink, *shaper, checkpoint);
     if (!traits.wants_cascades) warn_of_cascades();
+    return {};
+  }
+
+  // Takes the tables that a run would reshape out of `targets`, as they need not fit as they stand.
+  Status check_rule_changes(const SinkTraits& traits, const Checkpoint& checkpoint,
+                            std::vector<TablePtr>& targets) {
+    if (!source_ || !checkpoint.contains(kPositionEntry)) return {};
+    std::vector<TablePtr> copied = TRY(source_->tables(checkpoint));
+    copied = TRY(ParkedTables::read(checkpoint)).as_planned(std::move(copied));
+    std::erase_if(copied, [&](const TablePtr& table) {
+      return !options_.selection.contains(table->name) ||
+             !checkpoint.contains(table_entry_name(table->name));
+    });
+    const auto shaper = TRY(Shaper::create(options_.shape, traits, source_.get()));
+    TRY(shaper->restore(copied, checkpoint));
+    Outdated outdated = shaper->take_outdated();
+    outdated.reshaped.append_range(outdated.rerouted);
+    const std::set<TableName> changed(std::from_range, outdated.reshaped);
+    std::set<TableName> reshaped;
+    for (const TablePtr& table : copied) {
+      if (!changed.contains(table->name)) continue;
+      report_.findings.push_back(
+          {Severity::kWarning,
+           text("the rules of {} have changed, so it will be copied again", table->name.display()),
+           "Put the earlier rules back if you did not mean that."});
+      if (const TablePtr target = shaper->target_of(*table)) reshaped.insert(target->name);
+    }
+    std::erase_if(targets, [&](const TablePtr& target) { return reshaped.contains(target->name); });
     return {};
   }
 

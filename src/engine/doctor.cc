@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "engine/jobs/recovery.h"
 #include "engine/neighbours/neighbours.h"
+#include "engine/shadow/shadowed_sink.h"
 #include "engine/shape/shaper.h"
 #include "engine/state/entries.h"
 #include "engine/state/memory_plan.h"
@@ -153,8 +154,9 @@ class Doctor {
          TRY(find_conflicts(options_, *source_, *sink_, checkpoint_, {}, routes))) {
       add({Cause::kSettings, std::move(conflict.message), std::move(conflict.advice)});
     }
-    TRY(note_all(sink_->check(targets)));
-    const std::vector<TargetState> states = TRY(sink_->inspect(targets));
+    const auto sink = TRY(ShadowedSink::over(*sink_, nullptr, checkpoint_));
+    TRY(note_all(sink->check(targets)));
+    const std::vector<TargetState> states = TRY(sink->inspect(targets));
     for (std::size_t i = 0; i < targets.size(); ++i) {
       if (states[i] != TargetState::kMissing) continue;
       add({Cause::kSchema, text("the target table {} is missing", targets[i]->name.display()),

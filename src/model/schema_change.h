@@ -35,6 +35,12 @@ struct TableChange {
     // `before`. The source has lost track of the table and skips its changes until it sends a
     // kAlter with `reload`, or a kDrop. Sinks never get this.
     kSuspend,
+    // The last two are only for a sink that `keeps_additions`. See shadow.h.
+    // `before` and `shadow`. Makes an empty shadow that is like the table, in place of any other.
+    kMakeShadow,
+    // `before`, `after`, `columns` and `shadow`. The table is altered as if it were empty, and gets
+    // the rows of the shadow, which goes. Readers see all its old rows or all its new ones.
+    kSwapShadow,
   };
 
   Kind kind = Kind::kCreate;
@@ -48,6 +54,7 @@ struct TableChange {
   // To a sink, for kTruncate of a merged table: only rows with this `kSourceColumn` go.
   std::optional<std::string> only_source;
   EarlierNames earlier_names;  // To the shaper, for kCreate and kAlter.
+  TablePtr shadow;
 };
 
 // The text column that tells the rows of merged tables apart.

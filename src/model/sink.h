@@ -42,6 +42,9 @@ struct SinkTraits {
   bool holds_tables = true;
   // It compares text by the source's collations, so that a predicate finds the same rows.
   bool keeps_collations = false;
+  // It takes kMakeShadow and kSwapShadow, so that a table keeps its grants, indexes and triggers
+  // through a reload. If not, a shadow is swapped in by a kDrop and a kRename in one `alter`.
+  bool keeps_additions = false;
   bool has_databases = true;
   bool names_ignore_case = false;  // Table names that differ only in case are one table.
   std::string database;            // From the address: it receives the tables that have no route.

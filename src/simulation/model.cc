@@ -41,10 +41,45 @@ void check_parked(const World& world, const Stored& next) {
   }
 }
 
+bool is_shadow(const std::string& name) {
+  return name.starts_with("_tailrace");
+}
+
+// The source table that a target table holds, as the checkpoint has it.
+std::optional<TableWork> work_of(const Stored& stored, const TableState& held) {
+  const auto entry = stored.checkpoint.find(table_entry_name(held.table->name));
+  if (entry == stored.checkpoint.end()) return std::nullopt;
+  return TableWork::parse(entry->second).value();
+}
+
+// While a table is reloaded, its readers see its old rows, and then at once nearly all the new.
+void check_reloads(const World& world, const Stored& next, bool has_moved) {
+  for (const auto& [name, held] : next.tables.all()) {
+    const TableState* was = world.target.tables.find(name);
+    const auto now = work_of(next, *held);
+    const auto before = was != nullptr ? work_of(world.target, *was) : std::nullopt;
+    if (!now || !before) continue;
+    if (before->in_shadow && !now->in_shadow && !has_moved) {
+      ++world.census.reloads;
+      if (now->ranges.empty()) continue;
+      broken(kWholeTransactions, text("{} was swapped in before its rows were read", name));
+    }
+    // A rename may have brought these rows from another name.
+    const bool is_known = std::ranges::any_of(world.target.tables.all(), [&](const auto& other) {
+      return !is_shadow(other.first) && other.second->rows == held->rows;
+    });
+    if (now->phase != TablePhase::kReloading || is_known) continue;
+    broken(kWholeTransactions, text("readers saw {} change while it was reloaded", name));
+  }
+}
+
 void check_tables(const Tables& source, const Stored& stored, std::size_t position) {
   const ParkedTables parked = ParkedTables::read(stored.checkpoint).value();
   auto selected = static_cast<std::size_t>(std::ranges::count_if(
       stored.tables.all(), [&](const auto& held) { return is_parked(parked, held.first); }));
+  for (const TableWork& work : read_table_work(stored.checkpoint).value()) {
+    if (work.in_shadow) ++selected;
+  }
   for (const auto& [name, due] : source.all()) {
     if (name.starts_with(kUnselected) || is_parked(parked, name)) continue;
     ++selected;
@@ -86,6 +121,7 @@ void check_commit(const World& world, const Stored& next) {
     ++world.census.gaps;
   }
   check_parked(world, next);
+  check_reloads(world, next, *position != before);
   check_tables(world.log[*position].tables, next, *position);
 }
 
@@ -102,7 +138,9 @@ bool holds_last_rows(const World& world) {
 }
 
 bool has_rows_to_read(const Stored& stored) {
-  return std::ranges::any_of(read_table_work(stored.checkpoint).value(), &TableWork::pending);
+  return std::ranges::any_of(read_table_work(stored.checkpoint).value(), [](const TableWork& work) {
+    return work.pending() || work.in_shadow;
+  });
 }
 
 bool has_parked_tables(const Stored& stored) {

@@ -44,7 +44,8 @@ void print(const Census& census, std::uint64_t seeds) {
                           .set("verifies", census.verifies)
                           .set("parked_by_hand", census.parked_by_hand)
                           .set("parked_by_error", census.parked_by_error)
-                          .set("unparked", census.unparked);
+                          .set("unparked", census.unparked)
+                          .set("reloads", census.reloads);
   std::puts(counts.dump().c_str());
   std::fflush(stdout);
 }

@@ -66,6 +66,7 @@ struct Census {
   std::uint64_t parked_by_hand = 0;
   std::uint64_t parked_by_error = 0;
   std::uint64_t unparked = 0;
+  std::uint64_t reloads = 0;
 };
 
 // All that is outside the pipeline's processes.

@@ -44,6 +44,7 @@ def test_twenty_minutes_of_new_seeds_keep_every_promise():
         "simulation.skip_epoch_check",
         "copy.ignore_window",
         "parking.skip_repair",
+        "shadow.swap_early",
     ],
 )
 def test_a_planted_mistake_is_caught_and_replays_from_its_seed(mistake):
@@ -66,6 +67,7 @@ def test_a_planted_mistake_is_caught_and_replays_from_its_seed(mistake):
         ("pipeline.commit_rows_apart", SIMULATE),
         ("copy.ignore_window", SIMULATE),
         ("parking.skip_repair", SIMULATE),
+        ("shadow.swap_early", SIMULATE),
         ("reader.skip_visibility_wait", PLANTED_PROGRAM),
         ("paimon.skip_lease_check", PLANTED_PROGRAM),
     ],

@@ -215,8 +215,10 @@ class SqliteSink final : public sql::SqlSink {
 
   const std::string path_;
   const SinkOptions options_;
-  const SinkTraits traits_{
-      .has_databases = false, .names_ignore_case = true, .guarantee = sql::kGuarantee};
+  const SinkTraits traits_{.keeps_additions = true,
+                           .has_databases = false,
+                           .names_ignore_case = true,
+                           .guarantee = sql::kGuarantee};
   Store store_;  // Before the database, so that the lease is let go last.
   std::optional<Database> database_;
   ConflictClauses conflict_clauses_;

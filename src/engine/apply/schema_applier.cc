@@ -19,8 +19,11 @@ using Kind = TableChange::Kind;
 
 // The work of a table whose rows are all gone from the source.
 TableWork emptied(const TableWork& old) {
-  return {
-      .phase = old.phase, .partial = old.partial, .may_differ = old.may_differ, .kept = old.kept};
+  return {.phase = old.phase,
+          .partial = old.partial,
+          .may_differ = old.may_differ,
+          .in_shadow = old.in_shadow,
+          .kept = old.kept};
 }
 
 // The work of a table whose rows are all still to be read.
@@ -68,6 +71,25 @@ Status distrust_ledger(MessageFeed* feed, const SinkTraits& sink, const Table& t
   return feed->ledger().forget(table.name);
 }
 
+Result<const TrackedTable*> require_followed(Reconciler& reconciler, const TableName& name) {
+  const TrackedTable* tracked = reconciler.find(name);
+  if (tracked != nullptr && tracked->work().is_followed()) return tracked;
+  return fail(ErrorKind::kConfig,
+              text("the rules of {} have changed, and it cannot be copied again while it is "
+                   "parked or the source cannot follow it",
+                   name.display()),
+              "Run with its earlier rules until `tailrace status` shows that it streams.");
+}
+
+// The source tables whose targets a plan may have changed, by their present names.
+std::vector<TableName> tables_of(const SchemaChange& selected, const ShapePlan& plan) {
+  std::vector<TableName> names = plan.reload;
+  for (const TableChange& step : selected.steps) {
+    names.push_back((step.after ? step.after : step.before)->name);
+  }
+  return names;
+}
+
 }  // namespace
 
 Status refuse_loop(const Selection& selection, std::string_view source_server,
@@ -100,7 +122,8 @@ Status refuse_existing_rows(ExistingPolicy existing, const Table& target) {
 SchemaApplier::SchemaApplier(const PipelineOptions& options, std::string source_server,
                              SourceTables& tables, ParkedTables& parked, Reconciler& reconciler,
                              Shaper& shaper, Sink& sink, Committer& committer,
-                             Neighbours& neighbours, OwnValues& own_values, MessageFeed* feed)
+                             ShadowSwapper& shadows, Neighbours& neighbours, OwnValues& own_values,
+                             MessageFeed* feed)
     : options_(options),
       source_server_(std::move(source_server)),
       tables_(tables),
@@ -109,6 +132,7 @@ SchemaApplier::SchemaApplier(const PipelineOptions& options, std::string source_
       shaper_(shaper),
       sink_(sink),
       committer_(committer),
+      shadows_(shadows),
       neighbours_(neighbours),
       own_values_(own_values),
       feed_(feed),
@@ -178,7 +202,8 @@ Status SchemaApplier::resume(std::span<const TablePtr> tables, const Checkpoint&
       TRY(distrust_ledger(feed_, sink_.traits(), *table));
     }
   }
-  return renew_outdated();
+  TRY(renew_outdated());
+  return shadows_.drop_strays(parked_.as_planned(std::move(kept)));
 }
 
 Status SchemaApplier::renew_outdated() {
@@ -193,6 +218,8 @@ Status SchemaApplier::renew_outdated() {
              name.display()));
     feed_ != nullptr ? feed_->send_again(*tracked, "") : tracked->repair("");
   }
+  TRY(copy_rerouted(outdated.rerouted));
+  TRY(reload_reshaped(outdated.reshaped));
   if (outdated.exposed.steps.empty()) return {};
   for (const TableChange& step : outdated.exposed.steps) {
     log_warning(
@@ -201,6 +228,49 @@ Status SchemaApplier::renew_outdated() {
              step.after->name.display()));
   }
   return alter_target(outdated.exposed, nullptr);
+}
+
+Status SchemaApplier::copy_rerouted(std::span<const TableName> names) {
+  SchemaChange selected;
+  for (const TableName& name : names) {
+    const TablePtr table = TRY(require_followed(reconciler_, name))->table();
+    log_info(text("{} has another target now; its earlier one stays as it is", name.display()));
+    reconciler_.remove(name);
+    tables_.put(table, nullptr);
+    committer_.edit(shaper_.forget(name));
+    if (feed_ != nullptr) TRY(feed_->forget_rows(name));
+    selected.steps.push_back(*track({.kind = Kind::kCreate, .after = table, .reload = true}));
+  }
+  return names.empty() ? Status() : alter_target(selected, nullptr);
+}
+
+Status SchemaApplier::reload_reshaped(std::span<const TableName> names) {
+  if (names.empty()) return {};
+  SchemaChange selected;
+  for (const TableName& name : names) {
+    const TrackedTable* tracked = TRY(require_followed(reconciler_, name));
+    const TablePtr& table = tracked->table();
+    const bool keeps = tracked->work().kept.any() || shaper_.keeps_columns(*table);
+    if (keeps && !options_.delete_kept) {
+      return fail(ErrorKind::kConfig,
+                  text("the target of {} keeps rows or columns on purpose, which would be lost by "
+                       "copying it again under the new rules",
+                       name.display()),
+                  "Put the earlier rules back. Or save what you need, and add --delete-kept.");
+    }
+    if (feed_ != nullptr && !feed_->may_truncate(*table)) {
+      return fail(ErrorKind::kConfig,
+                  text("{} can only be sent under the new rules behind a truncation, which "
+                       "truncates=false or the rows that --on-ddl has kept rule out",
+                       name.display()),
+                  "Leave truncates=false out of the sink's address, or run with --delete-kept.");
+    }
+    selected.steps.push_back(
+        {.kind = Kind::kAlter, .before = table, .after = table, .reload = true});
+  }
+  const std::string id = text("rules:{}", committer_.next_read_number());
+  const Origin origin{.id = id, .time = wall_micros()};
+  return alter_target(selected, &origin);
 }
 
 Status SchemaApplier::apply(const SchemaChange& change, const Origin& origin,
@@ -239,7 +309,10 @@ Status SchemaApplier::apply(const SchemaChange& change, const Origin& origin,
   }
   if (change.gap || recovery.replays) TRY(mark_for_recovery(recovery, selected));
   if (!change.gap && selected.steps.empty()) return committer_.commit();
-  Status altered = alter_target(selected, &origin);
+  const bool joining = change.gap || std::ranges::all_of(selected.steps, [](const auto& step) {
+                         return step.kind == Kind::kCreate && step.reload;
+                       });
+  Status altered = alter_target(selected, &origin, joining);
   if (altered || change.gap || rules_are_guessed(options_)) return altered;
   return blame(std::move(altered.error()), tables_named_by(selected));
 }
@@ -271,7 +344,8 @@ Status SchemaApplier::narrow_targets() {
   });
   if (tables.empty()) return {};
   TRY(committer_.commit());
-  return committer_.alter(TRY(shaper_.plan_narrowing(tables)), nullptr);
+  return committer_.alter(
+      shadows_.divert(TRY(shaper_.plan_narrowing(tables)), tables, /*may_begin=*/false), nullptr);
 }
 
 Result<bool> SchemaApplier::may_empty(const TrackedTable& tracked, const Recovery& recovery) {
@@ -402,12 +476,9 @@ void SchemaApplier::put(const TablePtr& table, TableWork work) {
   tables_.put(table, reconciler_.find(table->name));
 }
 
-Status SchemaApplier::alter_target(const SchemaChange& selected, const Origin* origin) {
+Status SchemaApplier::alter_target(const SchemaChange& selected, const Origin* origin,
+                                   bool joining) {
   if (rules_are_guessed(options_)) return no_stored_rules("apply a schema change");
-  const bool joining = origin == nullptr || selected.gap ||
-                       std::ranges::all_of(selected.steps, [](const auto& step) {
-                         return step.kind == Kind::kCreate && step.reload;
-                       });
   ShapePlan plan = TRY(shaper_.plan(selected, joining));
   may_have_widened_ = true;
   for (const TableChange& step : plan.target.steps) {
@@ -416,6 +487,23 @@ Status SchemaApplier::alter_target(const SchemaChange& selected, const Origin* o
   }
   TRY(note_inherited_rules(selected, plan.target.state));
   committer_.edit(TRY(neighbours_.claim(selected, plan.target)));
+  TRY(begin_reloads(selected, plan, /*is_logged=*/origin != nullptr, joining));
+  keeper_.note_plan(selected, plan.reload);
+  if (feed_ != nullptr) TRY(feed_->follow(selected, plan));
+  const std::vector<TablePtr> created = new_targets(plan.target);
+  // What a start empties, such as a target that shows hidden values, must not stay on show.
+  plan.target = shadows_.divert(std::move(plan.target), tables_of(selected, plan),
+                                /*may_begin=*/origin != nullptr);
+  if (sink_.traits().holds_tables && !options_.shares_targets)
+    TRY(settle_existing(selected, created, plan.target));
+  plan.target.gap = selected.gap;
+  TRY(committer_.alter(plan.target, origin));
+  TRY(neighbours_.release());
+  return keeper_.list_kept_rows();
+}
+
+Status SchemaApplier::begin_reloads(const SchemaChange& selected, const ShapePlan& plan,
+                                    bool is_logged, bool joining) {
   for (const TableName& name : plan.reload) {
     // A recovery has no other way to go on.
     if (parked_.find(name) != nullptr && !selected.gap) {
@@ -427,17 +515,10 @@ Status SchemaApplier::alter_target(const SchemaChange& selected, const Origin* o
     // Unlike a copy, a reload may meet older rows, which some policies keep.
     TableWork work =
         start_over(tracked->work(), joining ? PhaseEvent::kCopyBegan : PhaseEvent::kReloadBegan);
-    if (origin != nullptr) log_info(text("{} will be read in full", name.display()));
+    if (is_logged) log_info(text("{} will be read in full", name.display()));
     put(TablePtr(tracked->table()), std::move(work));
   }
-  keeper_.note_plan(selected, plan.reload);
-  if (feed_ != nullptr) TRY(feed_->follow(selected, plan));
-  if (sink_.traits().holds_tables && !options_.shares_targets)
-    TRY(settle_existing(selected, plan.target));
-  plan.target.gap = selected.gap;
-  TRY(committer_.alter(plan.target, origin));
-  TRY(neighbours_.release());
-  return keeper_.list_kept_rows();
+  return {};
 }
 
 Status SchemaApplier::note_inherited_rules(const SchemaChange& selected,
@@ -455,8 +536,8 @@ Status SchemaApplier::note_inherited_rules(const SchemaChange& selected,
   return {};
 }
 
-Status SchemaApplier::settle_existing(const SchemaChange& selected, SchemaChange& target) {
-  const std::vector<TablePtr> created = new_targets(target);
+Status SchemaApplier::settle_existing(const SchemaChange& selected,
+                                      std::span<const TablePtr> created, SchemaChange& target) {
   if (created.empty()) return {};
   const std::vector<TargetState> states = TRY(sink_.inspect(created));
   std::map<TableName, TargetState> found;

@@ -8,6 +8,7 @@
 #include "engine/apply/message_feed.h"
 #include "engine/apply/own_values.h"
 #include "engine/apply/row_keeper.h"
+#include "engine/apply/shadow_swapper.h"
 #include "engine/neighbours/neighbours.h"
 #include "engine/read/reconciler.h"
 #include "engine/shape/shaper.h"
@@ -24,8 +25,8 @@ class SchemaApplier {
   // `source_server` is `Source::server`. `feed` is null unless the sink holds messages.
   SchemaApplier(const PipelineOptions& options, std::string source_server, SourceTables& tables,
                 ParkedTables& parked, Reconciler& reconciler, Shaper& shaper, Sink& sink,
-                Committer& committer, Neighbours& neighbours, OwnValues& own_values,
-                MessageFeed* feed);
+                Committer& committer, ShadowSwapper& shadows, Neighbours& neighbours,
+                OwnValues& own_values, MessageFeed* feed);
 
   // A first run: makes the targets, and commits the first checkpoint with them.
   Status start(std::span<const TablePtr> tables);
@@ -55,14 +56,23 @@ class SchemaApplier {
   std::optional<TableChange> track(TableChange step);
   // Hides and repairs what targets hold from an earlier meaning of the rules.
   Status renew_outdated();
+  // For --on-rule-change reload. These take the tables of `Outdated`'s members of those names.
+  Status copy_rerouted(std::span<const TableName> names);
+  Status reload_reshaped(std::span<const TableName> names);
   // Whether --strategy full may empty the table's target. If not, it is repaired in place.
   Result<bool> may_empty(const TrackedTable& tracked, const Recovery& recovery);
   Status mark_for_recovery(const Recovery& recovery, SchemaChange& selected);
   void put(const TablePtr& table, TableWork work);
-  Status alter_target(const SchemaChange& selected, const Origin* origin);
+  // `joining` is as for `Shaper::plan`.
+  Status alter_target(const SchemaChange& selected, const Origin* origin, bool joining = true);
+  // Gives the tables that a plan reloads their work.
+  Status begin_reloads(const SchemaChange& selected, const ShapePlan& plan, bool is_logged,
+                       bool joining);
   // `planned` is what the shaper is about to store.
   Status note_inherited_rules(const SchemaChange& selected, const CheckpointEdits& planned);
-  Status settle_existing(const SchemaChange& selected, SchemaChange& target);
+  // Applies --existing to the tables that `target` creates.
+  Status settle_existing(const SchemaChange& selected, std::span<const TablePtr> created,
+                         SchemaChange& target);
 
   const PipelineOptions& options_;
   const std::string source_server_;
@@ -72,6 +82,7 @@ class SchemaApplier {
   Shaper& shaper_;
   Sink& sink_;
   Committer& committer_;
+  ShadowSwapper& shadows_;
   Neighbours& neighbours_;
   OwnValues& own_values_;
   MessageFeed* const feed_;

@@ -96,7 +96,8 @@ Status TableParker::park(std::span<const TableName> names, const Error& reason) 
       table.was_replaced = table.is_undescribed = !tracked->work().is_followed();
       reconciler_.void_reads(*tracked);
       tracked->edit([](TableWork& work) {
-        work = {.name = work.name, .phase = work.phase, .kept = work.kept};
+        work = {
+            .name = work.name, .phase = work.phase, .in_shadow = work.in_shadow, .kept = work.kept};
         work.note(PhaseEvent::kParked);
       });
       // Consumers may have been sent rows that the ledger will now never record.

@@ -28,7 +28,8 @@ Result<std::unique_ptr<PipelineReader>> PipelineReader::open(const SavedPipeline
   reader->position_ = TRY(reader->source_->parse_position(saved.position.position));
   reader->shaper_ =
       TRY(Shaper::create(options.shape, reader->sink_->traits(), reader->source_.get()));
-  reader->view_ = std::make_unique<TargetView>(*reader->sink_, *reader->shaper_);
+  reader->shadowed_ = TRY(ShadowedSink::over(*reader->sink_, nullptr, saved.status.checkpoint));
+  reader->view_ = std::make_unique<TargetView>(*reader->shadowed_, *reader->shaper_);
   ReadTarget& target = *reader;
   reader->reconciler_ = std::make_unique<Reconciler>(reconciler_options(options), *reader->source_,
                                                      target, reader->wakeup_, stop);

@@ -6,6 +6,7 @@
 #include "engine/jobs/command.h"
 #include "engine/jobs/recovery.h"
 #include "engine/read/reconciler.h"
+#include "engine/shadow/shadowed_sink.h"
 #include "engine/table/parked_tables.h"
 #include "engine/verify/target_view.h"
 
@@ -58,6 +59,7 @@ class PipelineReader final : private ReadTarget {
   PipelineOptions options_;
   std::unique_ptr<Source> source_;
   std::unique_ptr<Sink> sink_;
+  std::unique_ptr<ShadowedSink> shadowed_;
   std::unique_ptr<Position> position_;
   ParkedTables parked_;
   std::unique_ptr<Shaper> shaper_;

@@ -85,6 +85,10 @@ class Reconciler {
   void void_reads(TrackedTable& table);
 
   [[nodiscard]] std::vector<TrackedTable*> tables();
+  // The tables whose shadows lack no range of rows, though some rows may have to be read again.
+  [[nodiscard]] std::vector<TrackedTable*> filled_shadows() const {
+    return {std::from_range, agenda_.filled_shadows};
+  }
 
   // Replaces the client, if any, and voids the reads of the old one. It must outlive its term.
   void set_client(ReadClient* client);

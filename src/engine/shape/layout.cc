@@ -77,6 +77,33 @@ std::string merge_mode(const TableShape& shape, const Rules& rules) {
   return rules.keys_disjoint ? "disjoint" : "labelled";
 }
 
+std::unexpected<Error> other_rules(const TableName& source, std::string_view difference) {
+  return fail(ErrorKind::kConfig,
+              text("{} was copied under other rules: {}", source.display(), difference),
+              "Put the earlier rules back. Or, to copy it again under the new ones, run with "
+              "--on-rule-change reload.");
+}
+
+std::unexpected<Error> cannot_reload(const TableName& source, std::string_view difference) {
+  std::unexpected<Error> refusal = other_rules(source, difference);
+  refusal.error().advice = text(
+      "Put the earlier rules back, or route it to a new table and run with --on-rule-change "
+      "reload. Or run once with --exclude '{}', drop its target table unless other tables are "
+      "merged into it, and run without that.",
+      source.display());
+  return refusal;
+}
+
+// What the rules that `entry` was saved under made of the table. Null if that is not known.
+Result<TablePtr> earlier_shape(const Json& entry, const TableShape& shape) {
+  if (!entry["shaped"].is_null()) return parse_table(entry["shaped"].string());
+  if (!entry["columns"].is_null()) return nullptr;
+  const Rules none{.lookup = std::make_unique<SourceLookup>(nullptr)};
+  auto plain = std::make_shared<Table>(*TRY(TableShape::make(none, shape.source, {})).shaped);
+  plain->name = shape.placement.name;
+  return plain;
+}
+
 std::unexpected<Error> clash(const TableShape& shape, const Target& target) {
   const TableName& source = shape.source->name;
   const TableName& name = shape.placement.name;
@@ -170,24 +197,27 @@ Status Layout::restore_member(const TablePtr& source, const std::string& default
   if (entry.is_null() && (!rules_->sink.has_databases || !default_database.empty())) {
     earlier.database = rules_->sink.has_databases ? default_database : "";
   }
-  std::string difference;
-  if (rules_->identity(earlier) != rules_->identity(shape.placement.name)) {
-    difference = text("it went to {} and would now go to {}", earlier.display(),
-                      shape.placement.name.display());
-  } else if (entry["merge"].string() != merge_mode(shape, *rules_)) {
-    difference = "whether it is merged, or --keys-disjoint, has changed";
-  } else if (entry["columns"].string() != shape.column_fingerprint()) {
-    difference = "its masks, their keys, or its dropped or renamed columns have changed";
-  } else if (entry["filter"].string() != shape.filter_fingerprint()) {
-    difference = "its filter has changed";
+  const bool is_rerouted = rules_->identity(earlier) != rules_->identity(shape.placement.name);
+  if (is_rerouted && rules_->reloads_on_change) {
+    outdated_.rerouted.push_back(source->name);
+    return {};
   }
-  if (!difference.empty()) {
-    return fail(ErrorKind::kConfig,
-                text("{} was copied under other rules: {}", source->name.display(), difference),
-                text("Put the earlier rules back. Or, to copy it again under the new ones, run "
-                     "once with --exclude '{}', drop its target table unless other tables are "
-                     "merged into it, and run without that.",
-                     source->name.display()));
+  if (is_rerouted) {
+    return other_rules(source->name, text("it went to {} and would now go to {}", earlier.display(),
+                                          shape.placement.name.display()));
+  }
+  if (entry["merge"].string() != merge_mode(shape, *rules_)) {
+    return cannot_reload(source->name, "whether it is merged, or --keys-disjoint, has changed");
+  }
+  if (entry["columns"].string() != shape.column_fingerprint()) {
+    const TablePtr shaped = TRY(earlier_shape(entry, shape));
+    return restore_reshaped(
+        std::move(wanted).value_or(shape), shaped,
+        "its masks, their keys, or its dropped or renamed columns have changed");
+  }
+  if (entry["filter"].string() != shape.filter_fingerprint()) {
+    return restore_reshaped(std::move(wanted).value_or(shape), shape.shaped,
+                            "its filter has changed");
   }
   Member& member = *TRY(add(std::move(shape)));
   if (!member.target->table && member.target->merged) {
@@ -205,8 +235,27 @@ Status Layout::restore_member(const TablePtr& source, const std::string& default
                 "go on comparing bytes.");
   }
   if (is_refiltered) outdated_.refiltered.push_back(source->name);
-  if (is_refiltered || is_undescribed) save(member);
+  const bool lacks_shape = !entry["columns"].is_null() && entry["shaped"].is_null();
+  if (is_refiltered || is_undescribed || lacks_shape) save(member);
   return bind(member);
+}
+
+Status Layout::restore_reshaped(TableShape shape, const TablePtr& shaped,
+                                std::string_view difference) {
+  const TableName name = shape.source->name;
+  if (!rules_->reloads_on_change) return other_rules(name, difference);
+  Member& member = *TRY(add(std::move(shape)));
+  if (!member.target->table && !member.target->merged) member.target->table = shaped;
+  if (!member.target->table) {
+    return fail(ErrorKind::kConfig,
+                text("{} was copied under other rules, by a release that did not record their "
+                     "effect",
+                     name.display()),
+                "Run once with the earlier rules, and then with the new ones.");
+  }
+  member.is_reshaped = true;
+  outdated_.reshaped.push_back(name);
+  return {};
 }
 
 Status Layout::note_exposed_columns(const Member& member, const TableShape& wanted) {
@@ -315,6 +364,7 @@ void Layout::save(const Member& member) {
   set("columns", shape.column_fingerprint());
   set("filter", shape.filter_fingerprint());
   set("collations", shape.collation_fingerprint());
+  if (!entry["columns"].is_null()) entry.set("shaped", serialize_table(*shape.shaped));
   if (!entry["columns"].is_null() || !entry["filter"].is_null()) entry.set("complete", true);
   write_lineage(shape.lineage, entry);
   const bool moved_home =

@@ -45,6 +45,7 @@ struct Member {
   Target* target = nullptr;
   std::string label;  // Its value in `kSourceColumn`; empty unless the target is merged.
   std::optional<RowShaper> rows;  // Made again whenever the shape or the target changes.
+  bool is_reshaped = false;  // Its rows in the target are from other rules than those of `shape`.
 };
 
 // What is remembered of a table with hidden columns once its name is free, for the next to take it.
@@ -57,7 +58,7 @@ struct Predecessor {
 // derived from the source's definitions and the rules:
 //
 //   shape/format       the version, and the database that receives tables with no route
-//   shape/table/NAME   for a source table that a rule touches: target, fingerprints and lineage
+//   shape/table/NAME   for a source table that a rule touches: target, shape and lineage
 //   shape/target/NAME  for a target that is merged or lags its source: definition and kept rows
 //   shape/gone/NAME    a `Predecessor`
 class Layout {
@@ -98,6 +99,9 @@ class Layout {
  private:
   Status restore_target(const Json& entry);
   Status restore_member(const TablePtr& source, const std::string& default_database);
+  // For a table that keeps its target, and whose other rules have changed. `shaped` is what the
+  // earlier rules made of its definition, or null if that is not known.
+  Status restore_reshaped(TableShape shape, const TablePtr& shaped, std::string_view difference);
   Status note_exposed_columns(const Member& member, const TableShape& wanted);
   // Null if there is no such entry.
   [[nodiscard]] Result<Json> read(const std::string& name) const;

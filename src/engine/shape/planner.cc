@@ -25,13 +25,13 @@ std::string kept_column_name(const Member& member, const Column& column) {
 
 class Planner {
  public:
-  Planner(const Rules& rules, Layout& layout, bool joining, bool only_hides, const Spared& spared)
+  Planner(const Rules& rules, Layout& layout, bool joining, bool renews_rules, const Spared& spared)
       : rules_(rules),
         layout_(layout),
         spared_(spared),
         joining_(joining),
-        only_hides_(only_hides),
-        follows_(only_hides || rules.on_ddl == DdlPolicy::kApply ||
+        renews_rules_(renews_rules),
+        follows_(renews_rules || rules.on_ddl == DdlPolicy::kApply ||
                  rules.on_ddl == DdlPolicy::kStop) {}
 
   Result<ShapePlan> run(const SchemaChange& change) {
@@ -89,6 +89,7 @@ class Planner {
                                           step.before->name.display()));
     }
     hides_ = hides_ || member->shape.hides_columns();
+    if (member->is_reshaped) return reshape(*member);
     if (!member->rows) TRY(settle(*member->target));
     switch (step.kind) {
       case Kind::kDrop:
@@ -104,6 +105,16 @@ class Planner {
       default:
         return {};
     }
+  }
+
+  // Has the member's rows read again under its new rules.
+  Status reshape(Member& member) {
+    Target& target = *member.target;
+    member.is_reshaped = target.is_widened = false;
+    member.rows.reset();
+    layout_.save(member);
+    TRY(read_again(member));
+    return target.merged ? settle_later(target) : settle(target);
   }
 
   // Adds the step's earlier names, and those that were known of the tables that had them.
@@ -301,7 +312,7 @@ class Planner {
     member.shape = std::move(next);
     layout_.save(member);
     const bool was_widened = std::exchange(member.target->is_widened, false);
-    if (!follows_ || only_hides_) return alter_target(alteration);
+    if (!follows_ || renews_rules_) return alter_target(alteration);
     if (endangers_spared_rows(alteration)) return alter_sparing_rows(alteration);
     if (!was_widened && is_vouched_for(alteration)) return alter_target(alteration);
     if (!member.target->merged && !step.after->key.empty()) {
@@ -482,6 +493,10 @@ class Planner {
       if (stale) TRY(read_again(*member));
       emptied = emptied && target.kept_rows.empty() && (stale || reloading || !has_rows);
     }
+    if (emptied && alteration == nullptr) {
+      // A new column of a table with no rows needs no fill, and may not be able to take NULL.
+      for (ColumnSource& source : sources) source.fill = {};
+    }
     // Readers of messages want to see a statement even if it changes no column.
     const bool reports =
         alteration != nullptr && !rules_.sink.holds_tables && rules_.on_ddl == DdlPolicy::kApply;
@@ -495,7 +510,7 @@ class Planner {
   Layout& layout_;
   const Spared& spared_;
   bool joining_;
-  bool only_hides_;
+  bool renews_rules_;
   bool follows_;  // The target may lose rows, columns and tables.
   bool hides_ = false;
   std::vector<TableChange> steps_;
@@ -508,13 +523,13 @@ class Planner {
 
 Result<ShapePlan> plan_change(const Rules& rules, Layout& layout, const SchemaChange& change,
                               bool joining, const Spared& spared) {
-  // This is `Outdated::exposed`. No --on-ddl lets a target keep the values that are to be hidden.
-  const bool only_hides =
-      joining && !change.gap && !change.steps.empty() &&
-      std::ranges::all_of(change.steps, [](const TableChange& step) {
-        return step.kind == Kind::kAlter && step.before == step.after && !step.reload;
-      });
-  Result<ShapePlan> plan = Planner(rules, layout, joining, only_hides, spared).run(change);
+  // This is `Outdated::exposed` or `reshaped`. No --on-ddl lets a target keep the values that the
+  // rules now hide.
+  const bool renews_rules = joining && !change.gap && !change.steps.empty() &&
+                            std::ranges::all_of(change.steps, [](const TableChange& step) {
+                              return step.kind == Kind::kAlter && step.before == step.after;
+                            });
+  Result<ShapePlan> plan = Planner(rules, layout, joining, renews_rules, spared).run(change);
   // The options were sound until the source changed, so this is a stop and not a typing slip.
   if (!plan && !joining && plan.error().kind != ErrorKind::kTransient) {
     plan.error().kind = ErrorKind::kFatal;

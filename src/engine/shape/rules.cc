@@ -192,7 +192,10 @@ bool has_wildcard(std::string_view glob) {
 }
 
 Result<Rules> Rules::parse(const ShapeOptions& options, const SinkTraits& sink) {
-  Rules rules{.keys_disjoint = options.keys_disjoint, .on_ddl = options.on_ddl, .sink = sink};
+  Rules rules{.keys_disjoint = options.keys_disjoint,
+              .reloads_on_change = options.reloads_on_rule_change,
+              .on_ddl = options.on_ddl,
+              .sink = sink};
   for (const std::string& rule : options.routes) {
     rules.routes.push_back(TRY(parse_route(rule, sink)));
   }

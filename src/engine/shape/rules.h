@@ -62,6 +62,7 @@ struct Rules {
   std::vector<ColumnRule> columns;
   std::vector<FilterRule> filters;
   bool keys_disjoint = false;
+  bool reloads_on_change = false;
   DdlPolicy on_ddl = DdlPolicy::kApply;
   SinkTraits sink;
   std::unique_ptr<SourceLookup> lookup;

@@ -21,6 +21,7 @@ struct ShapeOptions {
   std::vector<std::string> filters;         // shop.orders=total > 100
   bool keys_disjoint = false;
   bool lower_case_names = false;  // The source's are, so rules may spell them in any case.
+  bool reloads_on_rule_change = false;
   DdlPolicy on_ddl = DdlPolicy::kApply;
 };
 

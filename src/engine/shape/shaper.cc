@@ -99,6 +99,11 @@ class RuleShaper final : public Shaper {
     return member != nullptr && member->rows ? member->rows->plain_column(column) : std::nullopt;
   }
 
+  [[nodiscard]] bool is_merged(const Table& source) const override {
+    const Member* member = layout_.find(source.name);
+    return member != nullptr && member->target->merged;
+  }
+
   [[nodiscard]] bool is_filtered(const Table& source) const override {
     const Member* member = layout_.find(source.name);
     return member != nullptr && !member->shape.filters.empty();
@@ -175,7 +180,8 @@ class RuleShaper final : public Shaper {
     if (rules_.columns.empty()) return {};
     const std::set<const shaping::Rule*> used = used_rules();
     for (const TableChange& step : change.steps) {
-      if (step.kind != TableChange::Kind::kCreate) continue;
+      const bool has_new_rules = step.reload && step.before == step.after && !change.gap;
+      if (step.kind != TableChange::Kind::kCreate && !has_new_rules) continue;
       const Member* member = layout_.find(step.after->name);
       for (const shaping::ColumnRule& rule : rules_.columns) {
         if (member == nullptr || used.contains(&rule)) continue;

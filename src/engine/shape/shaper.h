@@ -32,7 +32,7 @@ struct ShapePlan {
   std::vector<ReusedColumn> reused_columns;
 };
 
-// The targets that were written under an earlier meaning of the same rules.
+// The targets that were written under other rules, or under an earlier meaning of the same ones.
 struct Outdated {
   // For `Shaper::plan`, as joining: a kAlter that changes nothing, for each table whose target
   // shows a column that is generated from a hidden one.
@@ -40,6 +40,12 @@ struct Outdated {
   // The tables whose filters now compare text in another way, so that they need a repair.
   std::vector<TableName> refiltered;
   CheckpointEdits state;  // To be committed with the record of those repairs.
+
+  // These two are for --on-rule-change reload, and neither can be shaped yet. The first go to
+  // another target now, and must be forgotten and planned as new. The second keep their target, and
+  // must be planned as joining, by a kAlter with `reload` whose `before` is its `after`.
+  std::vector<TableName> rerouted;
+  std::vector<TableName> reshaped;
 };
 
 // Names a column that the user has added to a target table and given values, if there is one.
@@ -58,8 +64,8 @@ class Shaper {
                                                 Source* source = nullptr);
   virtual ~Shaper() = default;
 
-  // Takes up the tables that were planned before `checkpoint` was saved. Refuses rules that would
-  // now shape one of them differently, since the target's rows would not match.
+  // Takes up the tables that were planned before `checkpoint` was saved. Rules that would now shape
+  // one of them differently are refused, unless the options say to reload it.
   virtual Status restore(std::span<const TablePtr> sources, const Checkpoint& checkpoint) = 0;
   // After `restore`. Whoever goes on to shape rows must deal with these first.
   virtual Outdated take_outdated() = 0;
@@ -100,6 +106,8 @@ class Shaper {
   // Where the target holds this column's values unchanged; nothing if it is masked or dropped.
   [[nodiscard]] virtual std::optional<std::size_t> plain_column(const Table& source,
                                                                 std::size_t column) const = 0;
+  // Whether its target is one that several tables may share.
+  [[nodiscard]] virtual bool is_merged(const Table& source) const = 0;
   // Whether a filter may keep some of the table's rows from the target.
   [[nodiscard]] virtual bool is_filtered(const Table& source) const = 0;
 

@@ -1,1 +1,1 @@
-tailrace_library(engine_state USES engine_read engine_shape)
+tailrace_library(engine_state USES engine_read engine_shadow engine_shape)

@@ -80,18 +80,18 @@ Result<SessionStart> find_start(const PipelineOptions& options, Source& source,
 
 class Session {
  public:
-  Session(const PipelineOptions& options, Source& source, Sink& sink, Sink::Ownership& owned,
-          CommandDesk& desk, SessionStart start, std::unique_ptr<Shaper> shaper,
-          const std::atomic<bool>& stop)
+  Session(const PipelineOptions& options, Source& source, ShadowedSink& sink,
+          Checkpoint& checkpoint, CommandDesk& desk, SessionStart start,
+          std::unique_ptr<Shaper> shaper, const std::atomic<bool>& stop)
       : options_(options),
         source_(source),
         sink_(sink),
-        checkpoint_(owned.checkpoint),
+        checkpoint_(checkpoint),
         desk_(desk),
         stop_(stop),
         first_entries_(std::move(start.first_entries)),
         shaper_(std::move(shaper)),
-        committer_(sink.traits(), *owned.writer, checkpoint_, std::move(start.position),
+        committer_(sink.traits(), sink.writer(), checkpoint_, std::move(start.position),
                    std::move(start.stored),
                    {.table_edits = [this] { return take_table_edits(); },
                     .before_commit =
@@ -112,8 +112,9 @@ class Session {
         reconciler_(reconciler_options(options), source, rows_, wakeup_, stop),
         neighbours_(options, source, sink, checkpoint_, first_entries_,
                     [this] { return routes_of(*shaper_, selected_tables()); }),
+        shadows_(options, sink, reconciler_, *shaper_, committer_),
         schemas_(options, source.server(), tables_, parked_, reconciler_, *shaper_, sink,
-                 committer_, neighbours_, own_values_, feed_.get()),
+                 committer_, shadows_, neighbours_, own_values_, feed_.get()),
         parker_(options, source, tables_, parked_, reconciler_, *shaper_, committer_, schemas_,
                 feed_.get()),
         mover_(options, desk, source, sink.traits(), reconciler_, view_, committer_, schemas_,
@@ -247,6 +248,7 @@ class Session {
       if (!inside_transaction_) {
         TRY(reconciler_.poll(committer_.position()));
         TRY(commit_if_full());
+        TRY(shadows_.swap_whole_shadows());
         if (is_settled() && reconciler_.idle()) TRY(finish_repairs());
         TRY(jobs_.poll(is_settled()));
         if (jobs_.idle()) progress_.update(reconciler_);
@@ -521,6 +523,7 @@ class Session {
   BacklogAudit audit_;
   Reconciler reconciler_;
   Neighbours neighbours_;
+  ShadowSwapper shadows_;
   SchemaApplier schemas_;
   TableParker parker_;
   PositionMover mover_;
@@ -560,7 +563,10 @@ SessionEnd run_session(const PipelineOptions& given, Source& source, Sink& sink,
   }
   auto start = find_start(options, source, checkpoint);
   if (!start) return {.status = std::unexpected(start.error()), .sink_is_sound = true};
-  return Session(options, source, sink, owned, desk, std::move(*start), std::move(*shaper), stop)
+  const auto shadowed = ShadowedSink::over(sink, owned.writer, checkpoint);
+  if (!shadowed) return {.status = std::unexpected(shadowed.error()), .sink_is_sound = true};
+  return Session(options, source, **shadowed, owned.checkpoint, desk, std::move(*start),
+                 std::move(*shaper), stop)
       .run(remedy);
 }
 

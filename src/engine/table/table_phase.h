@@ -12,7 +12,7 @@ enum class TablePhase {
   kPartial,    // Likewise for the rows that have changed since a start with no copy.
   kCopying,    // Its rows are being read into a target that had none of them.
   kRepairing,  // Some or all of its rows are being read over those that the target has.
-  kReloading,  // All its rows are being read again, because of DDL that the log does not spell out.
+  kReloading,  // All its rows are being read again, into a shadow table if it can have one.
   kSuspended,  // The source has lost track of its definition, and will describe it again.
   kWaiting,    // The source cannot follow it yet, and has said why.
   kParked,     // It has been set aside. Its target stays as it is until it is unparked.

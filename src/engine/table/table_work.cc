@@ -13,6 +13,7 @@ namespace {
 constexpr auto kFlags = std::to_array<std::pair<std::string_view, bool TableWork::*>>({
     {"partial", &TableWork::partial},
     {"may_differ", &TableWork::may_differ},
+    {"in_shadow", &TableWork::in_shadow},
     {"rescan", &TableWork::rescan},
     {"sweep", &TableWork::sweep},
     {"refresh", &TableWork::refresh},
@@ -40,7 +41,9 @@ void TableWork::read_all(PhaseEvent beginning) {
 }
 
 void TableWork::settle() {
-  if (!pending()) {
+  if (in_shadow) {
+    note(PhaseEvent::kReloadBegan);
+  } else if (!pending()) {
     note(partial ? PhaseEvent::kReadsEndedWithoutCopy : PhaseEvent::kReadsEnded);
   } else if (ranges.empty() || !is_being_filled(phase)) {
     note(PhaseEvent::kRepairBegan);

@@ -23,6 +23,7 @@ struct TableWork {
   TablePhase phase = TablePhase::kStreaming;  // Changed only by `note`.
   bool partial = false;     // It started without a copy, so the sink lacks rows for good.
   bool may_differ = false;  // The target had rows of its own, or a loss was accepted.
+  bool in_shadow = false;   // Its rows go to a shadow table, which has yet to be swapped in.
 
   std::vector<KeyRange> ranges;  // Not yet read. A table with no key has one, open.
   std::set<std::string> keys;    // Encoded keys whose rows must be read again.

@@ -48,6 +48,7 @@ TrackedTable::~TrackedTable() {
   agenda_.unsaved.erase(this);
   agenda_.pending.erase(this);
   agenda_.with_keys.erase(this);
+  agenda_.filled_shadows.erase(this);
 }
 
 std::size_t TrackedTable::row_bytes() const {
@@ -225,6 +226,7 @@ void TrackedTable::file_in_agenda() {
   };
   file(agenda_.pending, work_.pending() && work_.is_followed());
   file(agenda_.with_keys, !work_.keys.empty() && work_.is_followed());
+  file(agenda_.filled_shadows, work_.in_shadow && work_.ranges.empty() && work_.is_followed());
 }
 
 void TrackedTable::request_sweep() {

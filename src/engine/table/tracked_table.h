@@ -28,6 +28,7 @@ struct TableAgenda {
   Tables unsaved;  // Their work changed since it was last put in a commit.
   Tables pending;
   Tables with_keys;
+  Tables filled_shadows;  // Every range has been read into their shadows.
 };
 
 // A replicated table: its work, the windows open on it, and how changes bear on both.

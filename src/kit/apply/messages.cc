@@ -115,4 +115,9 @@ std::unexpected<Error> refused_row(std::string_view verb, const Table& table, st
                        : "Change the target table so that it accepts the row, and run again."));
 }
 
+void tell_of_copy_from_shadow(const TableName& table, std::string_view reason) {
+  log_info(text("copying the new rows of target table {} into it while the others wait, since {}",
+                table.display(), reason));
+}
+
 }  // namespace tailrace::sql

@@ -50,4 +50,7 @@ std::unexpected<Error> missing_row(std::string_view verb, const Table& table, st
 std::unexpected<Error> refused_row(std::string_view verb, const Table& table, std::string_view row,
                                    std::string_view cause, bool is_conflict);
 
+// For a table that cannot simply be replaced by its shadow.
+void tell_of_copy_from_shadow(const TableName& table, std::string_view reason);
+
 }  // namespace tailrace::sql

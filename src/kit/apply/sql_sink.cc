@@ -65,6 +65,7 @@ Status SqlSink::alter(const SchemaChange& change, const Origin* /*origin*/,
   for (const TableChange& step : change.steps) {
     if (step.before) layouts_.erase(step.before->name);
     if (step.after) layouts_.erase(step.after->name);
+    if (step.shadow) layouts_.erase(step.shadow->name);
   }
   return settle(run_alter(change, edits));
 }

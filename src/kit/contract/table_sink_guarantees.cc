@@ -6,6 +6,7 @@
 #include "kit/contract/row_text.h"
 #include "kit/contract/sink_fixture.h"
 #include "model/culprit.h"
+#include "model/shadow.h"
 
 namespace tailrace::contract {
 namespace {
@@ -228,6 +229,35 @@ TEST_P(TableSink, TheStepsOfAnAlterHappenInOrder) {
   EXPECT_THAT(committed(people), ElementsAre("2 bob x", "3 cy x"));
   EXPECT_THAT(committed(other), ElementsAre("1 ann x"));
   EXPECT_EQ(state_of(aside), TargetState::kMissing);
+}
+
+TEST_P(TableSink, AShadowIsFilledAndAlteredUnseenAndThenReplacesEveryRow) {
+  if (!traits().keeps_additions) GTEST_SKIP() << "Its shadows are made by the other steps.";
+  start_with({"1 ann x", "2 bob y"});
+  const TablePtr after = define("people", {"id", "town", "land"});
+  const std::vector<ColumnSource> columns{{0}, {2}, {}};
+  const TablePtr first = shadow_definition(*people, "_tailrace_new");
+  const TablePtr shadow = shadow_definition(*after, "_tailrace_new");
+  const TableChange make{.kind = Step::kMakeShadow, .before = people, .shadow = first};
+  alter({make});
+  owner->write(first, Operation::kInsert, "", "9 stray z");
+  commit();
+  alter({make, {Step::kAlter, first, shadow, columns, /*reload=*/true}});
+  owner->write(shadow, Operation::kInsert, "", "2 y chad");
+  owner->write(shadow, Operation::kInsert, "", "3 z peru");
+  commit();
+  EXPECT_THAT(committed(people), ElementsAre("1 ann x", "2 bob y"));
+  alter({{.kind = Step::kSwapShadow,
+          .before = people,
+          .after = after,
+          .columns = columns,
+          .reload = true,
+          .shadow = shadow}});
+  people = after;
+  insert("4 w fiji");
+  commit();
+  EXPECT_THAT(committed(people), ElementsAre("2 y chad", "3 z peru", "4 w fiji"));
+  EXPECT_EQ(state_of(shadow), TargetState::kMissing);
 }
 
 TEST_P(TableSink, ReadBackSeesTheOpenTransactionAndLeavesItOpen) {

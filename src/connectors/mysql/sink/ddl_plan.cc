@@ -10,6 +10,7 @@
 #include "connectors/mysql/sink/script.h"
 #include "connectors/mysql/values/sql_text.h"
 #include "kit/ownership/digest.h"
+#include "model/shadow.h"
 
 namespace tailrace::mysql::sink {
 namespace {
@@ -246,9 +247,8 @@ class Alteration {
 
 class Planner {
  public:
-  Planner(const Dialect& dialect, const TargetCatalog& catalog, std::set<std::string> databases,
-          const TableName& marker)
-      : dialect_(dialect), catalog_(catalog), databases_(std::move(databases)), marker_(marker) {}
+  Planner(const Dialect& dialect, const TargetCatalog& catalog, PlanFacts facts)
+      : dialect_(dialect), catalog_(catalog), facts_(std::move(facts)) {}
 
   std::vector<Action> plan(const SchemaChange& change) {
     for (const TableChange& step : change.steps) {
@@ -300,9 +300,59 @@ class Planner {
         state.existing = nullptr;
         break;
       }
+      case TableChange::Kind::kMakeShadow:
+        make_shadow(table.name, step.shadow->name);
+        break;
+      case TableChange::Kind::kSwapShadow:
+        swap_shadow(step);
+        break;
       default:
         break;
     }
+  }
+
+  void make_shadow(const TableName& table, const TableName& shadow) {
+    actions_.emplace_back(Kind::kCreate,
+                          text("DROP TABLE IF EXISTS {0};{2};CREATE TABLE {0} LIKE {1};{3}",
+                               quote_table(shadow), quote_table(table), kLaxMode, kStrictMode));
+    state_of(shadow) = {state_of(table).existing, /*emptied=*/true};
+  }
+
+  // Triggers and foreign keys go with a table when it is renamed. So one that has them is refilled
+  // under another name, and then comes back. Its shadow stands in for it meanwhile.
+  void swap_shadow(const TableChange& swap) {
+    const TableName& name = swap.after->name;
+    const auto set_aside = [&](const Table& table) {
+      return shadow_definition(table, swap.shadow->name.table + '_');
+    };
+    const TablePtr old_aside = set_aside(*swap.before);
+    const TablePtr new_aside = set_aside(*swap.after);
+    take({TableChange::Kind::kRename, swap.before, old_aside});
+    take({TableChange::Kind::kRename, swap.shadow, swap.after});
+    end_renames();
+    if (!facts_.irreplaceable.contains(name)) return take({TableChange::Kind::kDrop, old_aside});
+    for (const TableChange& step :
+         emptying_steps({.before = old_aside, .after = new_aside, .columns = swap.columns})) {
+      take(step);
+    }
+    actions_.emplace_back(Kind::kEmpty, refill_statement(*new_aside, name));
+    take({TableChange::Kind::kRename, swap.after, swap.shadow});
+    take({TableChange::Kind::kRename, new_aside, swap.after});
+    end_renames();
+    take({TableChange::Kind::kDrop, swap.shadow});
+  }
+
+  // It empties the table first, so that it can be taken again.
+  std::string refill_statement(const Table& table, const TableName& from) {
+    const ExistingTable* unaltered = state_of(table.name).existing;
+    std::vector<std::string> names;
+    for (const Column& column : table.columns) {
+      const auto place = unaltered != nullptr ? unaltered->find_column(column.name) : std::nullopt;
+      if (place && unaltered->columns[*place].definition.generated) continue;
+      names.push_back(quote_identifier(column.name));
+    }
+    return text("TRUNCATE TABLE {0};INSERT INTO {0} ({1}) SELECT {1} FROM {2}",
+                quote_table(table.name), join(names, ", "), quote_table(from));
   }
 
   static std::string empty_statement(const TableChange& step) {
@@ -315,28 +365,27 @@ class Planner {
   }
 
   void need_database(const TableName& name) {
-    if (!databases_.insert(name.database).second) return;
+    if (!facts_.databases.insert(name.database).second) return;
     actions_.emplace_back(Kind::kCreate,
                           "CREATE DATABASE IF NOT EXISTS " + quote_identifier(name.database));
   }
 
   void end_renames() {
     if (renames_.empty()) return;
-    const std::string marker = quote_table(marker_);
-    const std::string moved = quote_table({marker_.database, marker_.table + "_done"});
+    const std::string marker = quote_table(facts_.marker);
+    const std::string moved = quote_table({facts_.marker.database, facts_.marker.table + "_done"});
     actions_.emplace_back(
         Kind::kCreate,
         text("CREATE TABLE IF NOT EXISTS {} (id INT PRIMARY KEY) ENGINE=InnoDB", marker));
     actions_.emplace_back(
         Kind::kColumns, text("RENAME TABLE {}{} TO {}", std::exchange(renames_, ""), marker, moved),
-        marker_);
+        facts_.marker);
     actions_.emplace_back(Kind::kDrop, "DROP TABLE IF EXISTS " + moved);
   }
 
   const Dialect& dialect_;
   const TargetCatalog& catalog_;
-  std::set<std::string> databases_;
-  const TableName& marker_;
+  PlanFacts facts_;
   std::map<TableName, State> states_;
   std::string renames_;
   std::vector<Action> actions_;
@@ -346,19 +395,20 @@ class Planner {
 
 std::vector<TableName> tables_to_load(const SchemaChange& change) {
   std::vector<TableName> names;
-  if (!std::ranges::contains(change.steps, TableChange::Kind::kAlter, &TableChange::kind)) {
-    return names;
-  }
+  const auto needs_catalog = [](const TableChange& step) {
+    return step.kind == TableChange::Kind::kAlter || step.kind == TableChange::Kind::kSwapShadow;
+  };
+  if (std::ranges::none_of(change.steps, needs_catalog)) return names;
   for (const TableChange& step : change.steps) {
     if (step.before) names.push_back(step.before->name);
+    if (step.shadow) names.push_back(step.shadow->name);
   }
   return names;
 }
 
 std::vector<Action> plan_change(const SchemaChange& change, const Dialect& dialect,
-                                const TargetCatalog& catalog, std::set<std::string> databases,
-                                const TableName& marker) {
-  return Planner(dialect, catalog, std::move(databases), marker).plan(change);
+                                const TargetCatalog& catalog, PlanFacts facts) {
+  return Planner(dialect, catalog, std::move(facts)).plan(change);
 }
 
 std::string witness(Action::Kind kind, const sql::TargetTable* table) {

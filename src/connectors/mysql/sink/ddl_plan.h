@@ -34,11 +34,17 @@ struct Action {
 // The tables whose present shape `plan_change` wants loaded in its catalog.
 std::vector<TableName> tables_to_load(const SchemaChange& change);
 
-// `marker` names a table of the pipeline's own, which moves with every rename so that even a swap
-// leaves a trace. `databases` are those that exist.
+// What `plan_change` must know besides the catalog.
+struct PlanFacts {
+  std::set<std::string> databases;  // Those that exist.
+  // A table of the pipeline's own, which moves with every rename so that even a swap leaves a
+  // trace.
+  TableName marker;
+  std::set<TableName> irreplaceable;  // See `find_irreplaceable`.
+};
+
 std::vector<Action> plan_change(const SchemaChange& change, const Dialect& dialect,
-                                const TargetCatalog& catalog, std::set<std::string> databases,
-                                const TableName& marker);
+                                const TargetCatalog& catalog, PlanFacts facts);
 
 // What the catalog shows of the part of `table` (null if missing) that such an action changes.
 std::string witness(Action::Kind kind, const sql::TargetTable* table);

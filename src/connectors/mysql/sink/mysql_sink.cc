@@ -9,6 +9,7 @@
 #include "connectors/mysql/sink/labels.h"
 #include "connectors/mysql/sink/read_back.h"
 #include "connectors/mysql/sink/row_writer.h"
+#include "connectors/mysql/sink/shadows.h"
 #include "connectors/mysql/sink/survey.h"
 #include "connectors/mysql/values/digest.h"
 #include "connectors/mysql/values/sql_text.h"
@@ -131,6 +132,7 @@ class MysqlSink final : public sql::ServerSink<Store, Script, Packet> {
         session_(std::move(session)),
         connection_(*session_.connection),
         traits_{.keeps_collations = true,
+                .keeps_additions = true,
                 .names_ignore_case = connection_.facts().lower_case_table_names != 0,
                 .database = database,
                 .server = connection_.server(),
@@ -240,15 +242,18 @@ class MysqlSink final : public sql::ServerSink<Store, Script, Packet> {
     return queue().call([&]() -> Status {
       TRY(catalog_.load_with_definitions(tables_to_load(change)));
       TRY(without_timeout([&] { return protect_own_columns(connection_, catalog_, change); }));
+      std::set<std::string> databases = TRY(read_names(connection_, "SHOW DATABASES"));
+      std::set<TableName> irreplaceable = TRY(find_irreplaceable(connection_, catalog_, change));
       std::vector<Action> actions =
-          plan_change(change, dialect_, catalog_, TRY(read_names(connection_, "SHOW DATABASES")),
-                      store().marker());
+          plan_change(change, dialect_, catalog_,
+                      {std::move(databases), store().marker(), std::move(irreplaceable)});
       TRY(without_timeout([&] {
         return IntentRunner(connection_, store(), catalog_).run(std::move(actions), edits);
       }));
       for (const TableChange& step : change.steps) {
         if (step.before) catalog_.forget(step.before->name);
         if (step.after) catalog_.forget(step.after->name);
+        if (step.shadow) catalog_.forget(step.shadow->name);
       }
       return {};
     });

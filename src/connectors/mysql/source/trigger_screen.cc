@@ -6,6 +6,7 @@
 #include "connectors/mysql/ddl/parser.h"
 #include "connectors/mysql/ddl/writes.h"
 #include "connectors/mysql/source/log_scan.h"
+#include "connectors/mysql/values/grants.h"
 #include "connectors/mysql/values/sql_text.h"
 
 namespace tailrace::mysql {
@@ -19,29 +20,6 @@ constexpr std::size_t kMostRemembered = 50'000;
 constexpr std::string_view kAcceptAdvice =
     "If it changes no selected table, add accept=hidden-triggers to the source's address. If it "
     "does, skip the write and repair the tables: `tailrace position set --to latest`.";
-
-// Whether the lines of SHOW GRANTS plainly give the privilege on the table. A grant by a pattern
-// is not recognised, and any partial revoke in the table's database counts against it.
-bool is_granted(std::span<const TextRow> grants, std::string_view privilege,
-                const TableName& table) {
-  const std::string database = quote_identifier(table.database) + ".*";
-  bool granted = false;
-  for (const TextRow& row : grants) {
-    const std::string line = row.front().value_or("");
-    const std::size_t on = line.find(" ON ");
-    if (on == std::string::npos) continue;
-    const auto is_on = [&](std::string_view object) {
-      return std::string_view(line).substr(on).starts_with(text(" ON {} ", object));
-    };
-    if (!is_on("*.*") && !is_on(database) && !is_on(quote_table(table))) continue;
-    const std::size_t verb_end = line.find(' ');
-    const std::string listed = text(",{},", line.substr(verb_end, on - verb_end));
-    if (!listed.contains(text(", {},", privilege)) && listed != ", ALL PRIVILEGES,") continue;
-    if (line.starts_with("REVOKE")) return false;
-    granted = true;
-  }
-  return granted;
-}
 
 // Such as BASE TABLE or VIEW. Nothing if the account sees no such name.
 Result<std::optional<std::string>> read_table_type(Connection& connection, const TableName& name) {

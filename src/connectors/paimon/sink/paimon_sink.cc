@@ -380,6 +380,7 @@ class PaimonSink final : public Sink, SinkWriter, SinkReader, OwnColumns {
   const Settings settings_;
   const SinkOptions options_;
   const SinkTraits traits_{
+      .keeps_additions = true,
       .database = settings_.database,
       .guarantee =
           "Exactly once, in whole transactions within each table: the tables of one commit appear "

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/trusted_roots.h"
+#include "model/shadow.h"
 
 namespace tailrace::paimon {
 namespace {
@@ -164,7 +165,7 @@ bool Settings::wants_text(const Table& table, const Column& column) const {
 }
 
 std::string full_name(const Table& table, const Column& column) {
-  return text("{}.{}", table.name.display(), column.name);
+  return text("{}.{}", shown_name(table).display(), column.name);
 }
 
 }  // namespace tailrace::paimon

@@ -10,6 +10,7 @@
 #include "connectors/paimon/sink/table_design.h"
 #include "kit/apply/own_columns.h"
 #include "kit/objects/parallel.h"
+#include "model/shadow.h"
 
 namespace tailrace::paimon {
 namespace {
@@ -81,7 +82,7 @@ class Planner {
     const std::string path = TRY(path_of(table.name));
     if (step.kind == Kind::kDrop) {
       schemas_[path] = nullptr;
-      TRY(retire(table.name, path));
+      TRY(retire(table, path));
       has_snapshots_[path] = false;
       return {};
     }
@@ -93,6 +94,8 @@ class Planner {
     }
     if (!current) return warehouse_.require(path).transform([](const auto&) {});
     if (step.kind == Kind::kAlter) return alter(path, current, step);
+    if (step.kind == Kind::kMakeShadow) return make_shadow(*current, step);
+    if (step.kind == Kind::kSwapShadow) return swap_shadow(path, current, step);
     if (step.kind == Kind::kRename) return rename(path, current, TRY(path_of(step.after->name)));
     tasks_.push_back(make_task(step.only_source ? "remove_source" : "truncate", path));
     if (step.only_source) {
@@ -127,8 +130,9 @@ class Planner {
   }
 
   // Clears the folder. A table that has a history is moved away, and any other is deleted.
-  Status retire(const TableName& name, const std::string& path) {
-    if (settings_.keep_dropped == Duration(0) || !TRY(has_snapshots(path))) {
+  Status retire(const Table& table, const std::string& path) {
+    const TableName& name = table.name;
+    if (is_shadow(table) || settings_.keep_dropped == Duration(0) || !TRY(has_snapshots(path))) {
       tasks_.push_back(make_task("drop", path));
       return {};
     }
@@ -164,13 +168,35 @@ class Planner {
       schemas_[path] = schema;
       Json copy = make_task("copy", path).set("to", scratch_).set("schema", schema->serialize());
       tasks_.push_back(with_step(std::move(copy), step));
-      TRY(retire(step.before->name, path));
+      TRY(retire(*step.before, path));
       tasks_.push_back(make_task("move", scratch_).set("to", path));
       return {};
     }
     if (schema != current) define(path, schema);
     if (!fills_of(step).empty()) tasks_.push_back(with_step(make_task("fill", path), step));
     return {};
+  }
+
+  Status make_shadow(SchemaDefinition schema, const TableChange& step) {
+    TRY(add({.kind = Kind::kDrop, .before = step.shadow}));
+    schema.id = 0;
+    define(TRY(path_of(step.shadow->name)), TRY(TableSchema::make(std::move(schema))));
+    return {};
+  }
+
+  // One more snapshot of the table keeps its history and tags, and reaches its streaming readers.
+  Status swap_shadow(const std::string& path, const SchemaPtr& current, const TableChange& step) {
+    const std::string shadow = TRY(path_of(step.shadow->name));
+    TRY(warehouse_.require(shadow));
+    const auto [schema, rebuilds] = TRY(evolve_schema(current, step, settings_));
+    if (rebuilds) {
+      TRY(add({.kind = Kind::kDrop, .before = step.before}));
+      return rename(shadow, TRY(schema_at(shadow)), path);
+    }
+    if (schema != current) define(path, schema);
+    tasks_.push_back(
+        make_task("refill", path).set("from", shadow).set("after", serialize_table(*step.after)));
+    return add({.kind = Kind::kDrop, .before = step.shadow});
   }
 
   Warehouse& warehouse_;
@@ -247,6 +273,7 @@ class Worker {
     const std::string action = task["do"].string();
     if (action == "truncate") return truncate(table);
     if (action == "remove_source") return remove_source(table, task);
+    if (action == "refill") return refill(table, task);
     const TableChange step = TRY(step_of(task));
     if (action == "copy") return copy(table, step, task["to"].string(), task["schema"].string());
     return rewrite(table, step.after, {}, fills_of(step).data());
@@ -308,6 +335,30 @@ class Worker {
                  std::span<const Value* const> predicates, const Value* assigned) {
     Binding binding = TRY(Binding::make(definition, table, settings_));
     TRY(binding.apply_where(predicates, assigned, [&] { return relieve(table); }));
+    return publish_work(table);
+  }
+
+  // Replaces all the table's rows with those of another, in one snapshot.
+  Status refill(OpenTable& table, const Json& task) {
+    const TablePtr definition = TRY(parse_table(task["after"].string()));
+    OpenTable& shadow = *TRY(warehouse_.require(task["from"].string()));
+    TRY(shadow.refresh());
+    TRY(warehouse_.require_intact(shadow));
+    const Binding from = TRY(Binding::make(definition, shadow, settings_));
+    Binding to = TRY(Binding::make(definition, table, settings_));
+    TRY(to.apply_where({}, nullptr, [&] { return relieve(table); }));
+    std::vector<Value> row(definition->columns.size());
+    TRY(shadow.select({}, shadow.schema()->all_fields(), [&](const Value* held) -> Status {
+      Arena arena;
+      for (std::size_t i = 0; i < row.size(); ++i) row[i] = from.value_of(held, i, arena);
+      TRY(to.apply(
+          {.operation = Operation::kRead, .table = definition.get(), .after = row.data()}));
+      return relieve(table);
+    }));
+    return publish_work(table);
+  }
+
+  Status publish_work(OpenTable& table) {
     if (!table.has_work()) return {};
     TRY(publish(table, TRY(table.prepare())));
     TRY(warehouse_.maintain(table));

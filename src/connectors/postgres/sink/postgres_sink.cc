@@ -11,6 +11,7 @@
 #include "connectors/postgres/sink/long_keys.h"
 #include "connectors/postgres/sink/read_back.h"
 #include "connectors/postgres/sink/row_writer.h"
+#include "connectors/postgres/sink/shadows.h"
 #include "connectors/postgres/sink/survey.h"
 #include "kit/apply/messages.h"
 #include "kit/apply/queued_target.h"
@@ -78,8 +79,10 @@ class PostgresSink final : public sql::ServerSink<Store, Script, Packet> {
                          options.pipeline, std::chrono::seconds(options.lease_seconds))),
         session_(std::move(session)),
         connection_(*session_.connection),
-        traits_{
-            .database = session_.schema, .server = session_.server, .guarantee = sql::kGuarantee},
+        traits_{.keeps_additions = true,
+                .database = session_.schema,
+                .server = session_.server,
+                .guarantee = sql::kGuarantee},
         catalog_(connection_) {}
 
   ~PostgresSink() override {
@@ -178,7 +181,7 @@ class PostgresSink final : public sql::ServerSink<Store, Script, Packet> {
     bool only_creates = true;
     std::size_t count = 0;
     for (const TableChange& step : change.steps) {
-      TRY(apply_step(connection_, catalog_, step, session_.zero_dates));
+      TRY(take_step(step));
       only_creates = only_creates && step.kind == TableChange::Kind::kCreate;
       if (!only_creates || ++count % kTablesPerTransaction != 0) continue;
       TRY(run_commit());
@@ -188,6 +191,16 @@ class PostgresSink final : public sql::ServerSink<Store, Script, Packet> {
     TRY(direct.flush());
     fault_point("sink.before_alter_commit");
     return run_commit();
+  }
+
+  Status take_step(const TableChange& step) {
+    if (step.kind == TableChange::Kind::kMakeShadow)
+      return make_shadow(connection_, catalog_, step);
+    if (step.kind != TableChange::Kind::kSwapShadow) {
+      return apply_step(connection_, catalog_, step, session_.zero_dates);
+    }
+    if (newly_digested_.erase(step.shadow->name) > 0) newly_digested_.insert(step.after->name);
+    return swap_shadow(connection_, catalog_, step, session_.zero_dates);
   }
 
   Result<std::optional<std::string>> run_own_values_query(const Table& table) override {

@@ -1,0 +1,1 @@
+tailrace_library(engine_shadow USES engine_table kit_ownership)
