@@ -225,10 +225,24 @@ class Broker:
     def ends(self, *topics: str) -> dict[tuple[str, int], int]:
         """The next offset of each partition of these topics."""
         admin = self.admin()
-        listed = admin.list_topics(timeout=_TIMEOUT).topics
-        places = [TopicPartition(t, number) for t in topics for number in listed[t].partitions]
-        answers = admin.list_offsets(dict.fromkeys(places, OffsetSpec.latest()))
-        return {(p.topic, p.partition): end.result(_TIMEOUT).offset for p, end in answers.items()}
+        ends: dict[tuple[str, int], int] = {}
+
+        def answered() -> bool:
+            listed = admin.list_topics(timeout=_TIMEOUT).topics
+            places = [TopicPartition(t, number) for t in topics for number in listed[t].partitions]
+            answers = admin.list_offsets(dict.fromkeys(places, OffsetSpec.latest()))
+            try:
+                for place, end in answers.items():
+                    ends[place.topic, place.partition] = end.result(_TIMEOUT).offset
+            except KafkaException as error:
+                # A broker that has just started lists partitions before it leads them.
+                if "LEADER" not in error.args[0].name():
+                    raise
+                return False
+            return True
+
+        wait_for(answered, "the partitions' leaders")
+        return ends
 
     def _configure(self, directory: Path) -> Path:
         plain, secure = f"PLAIN://{self.servers}", f"SECURE://127.0.0.1:{self.secure_port}"

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "base/characters.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "engine/table/damaged_entry.h"

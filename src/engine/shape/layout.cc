@@ -1,6 +1,7 @@
 #include "engine/shape/layout.h"
 
 #include "base/text.h"
+#include "model/name_json.h"
 
 namespace tailrace::shaping {
 namespace {
@@ -21,14 +22,6 @@ std::string target_entry(const TableName& name) {
 
 std::string predecessor_entry(const TableName& name) {
   return "shape/gone/" + name.entry_name();
-}
-
-Json write_name(const TableName& name) {
-  return Json().set("database", name.database).set("table", name.table);
-}
-
-TableName read_name(const Json& json) {
-  return {json["database"].string(), json["table"].string()};
 }
 
 Json write_strings(const auto& strings) {

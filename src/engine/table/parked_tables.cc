@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/utf8.h"
 #include "engine/table/damaged_entry.h"
+#include "model/name_json.h"
 
 namespace tailrace {
 namespace {
@@ -14,14 +15,6 @@ namespace {
 using Kind = TableChange::Kind;
 
 constexpr std::string_view kPrefix = "parked/";
-
-Json write_name(const TableName& name) {
-  return Json().set("database", name.database).set("table", name.table);
-}
-
-TableName read_name(const Json& json) {
-  return {json["database"].string(), json["table"].string()};
-}
 
 std::string serialize(const TableName& name, const ParkedTable& table) {
   Json earlier_tables = Json::array();
