@@ -75,7 +75,7 @@ def test_a_lake_table_is_reloaded_by_one_snapshot_and_keeps_its_history(source):
     table = f"{source.name}.t"
     pipeline = copied(source, lake.address(), rows=3000)
     earlier = lake.snapshots(table)
-    source.execute("ALTER TABLE t ADD w TIMESTAMP DEFAULT CURRENT_TIMESTAMP")
+    source.execute("ALTER TABLE t ADD w INT DEFAULT (id + 1)")
     source.execute("DELETE FROM t WHERE id = 1; INSERT INTO t (id) VALUES (0)")
     assert "t is reloaded" in pipeline.catch_up("--batch-rows", 500).log
     later = lake.snapshots(table)

@@ -96,8 +96,8 @@ def test_consumers_get_the_table_again_behind_a_truncation(source, tmp_path):
     earlier = len(read_folder(tmp_path / "out"))
     pipeline.catch_up(*MASK)
     messages = read_folder(tmp_path / "out")[earlier:]
-    assert "truncate" in str(messages[0]).lower()
-    assert [m["after"]["name"] for m in messages if "after" in m] == [None] * 3
+    assert [m["op"] for m in messages] == ["truncate", "ddl", "read", "read", "read"]
+    assert [m["after"]["name"] for m in messages[2:]] == [None] * 3
 
 
 def test_nothing_that_was_kept_is_lost_without_consent(source, sqlite_sink):
