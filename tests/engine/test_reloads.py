@@ -46,7 +46,7 @@ def test_a_reader_counts_every_row_all_through_a_reload(source, target):
     pipeline = copied(source, target, "--batch-rows", 5000, rows=200_000)
     source.execute(f"{RETYPE}; UPDATE t SET name = 'new'")
     with answers(target, "SELECT COUNT(*), COUNT(NULLIF(name, 'new')) FROM t") as seen:
-        pipeline.catch_up(faults="sink.after_commit=kill@8", expect=KILLED)
+        pipeline.catch_up(faults="sink.after_commit=kill@2", expect=KILLED)
         assert phases(pipeline) == {"t": "reloading", "u": "streaming"}
         pipeline.catch_up()
     assert {(200_000, 200_000)} <= seen <= {(200_000, 200_000), (200_000, 0)}

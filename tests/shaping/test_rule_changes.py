@@ -96,7 +96,7 @@ def test_consumers_get_the_table_again_behind_a_truncation(source, tmp_path):
     earlier = len(read_folder(tmp_path / "out"))
     pipeline.catch_up(*MASK)
     messages = read_folder(tmp_path / "out")[earlier:]
-    assert [m["op"] for m in messages] == ["truncate", "ddl", "read", "read", "read"]
+    assert [m["op"] for m in messages] == ["ddl", "truncate", "read", "read", "read"]
     assert [m["after"]["name"] for m in messages[2:]] == [None] * 3
 
 
