@@ -19,6 +19,7 @@ include(cmake/library.cmake)
 foreach(folder IN ITEMS
     base
     model
+    kit/types
     kit/spool
     kit/ownership
     kit/apply

@@ -16,6 +16,16 @@ inline bool is_number(const Column& column) {
          column.type == Type::kFloat || column.type == Type::kDouble;
 }
 
+inline bool is_boolean(const Column& column) {
+  return column.logical_type == LogicalType::kBoolean;
+}
+
+// Whether the source finds two values of this column equal only if their bytes are.
+inline bool compares_by_bytes(const Column& column) {
+  return column.type != Type::kText || column.collation.empty() ||
+         column.ignored == IgnoredDifferences{.nothing_else = true};
+}
+
 inline bool has_labels(const Column& column) {
   return column.type == Type::kEnum || column.type == Type::kSet;
 }

@@ -48,7 +48,10 @@ std::optional<Column> wider(Column current, const Column& seen) {
     return (current.type == one || current.type == other) &&
            (seen.type == one || seen.type == other);
   };
-  if (current.native_type != seen.native_type) current.native_type.clear();
+  if (current.native_type != seen.native_type) {
+    current.native_type.clear();
+    current.logical_type = LogicalType::kPlain;
+  }
   if (both_are(Type::kInteger, Type::kInteger)) return wider_integer(std::move(current), seen);
   if (both_are(Type::kInteger, Type::kDecimal)) {
     return wider_decimal(as_decimal(std::move(current)), as_decimal(seen));

@@ -42,38 +42,16 @@ TEST(Value, ADescriptionIsShortAndCutsBetweenCharacters) {
 
 std::shared_ptr<Table> sample_table() {
   auto table = std::make_shared<Table>();
-  table->name = {"sh\"op", "a.b"};
-  table->dialect = "mysql";
-  table->columns = {{.name = "maybe", .type = Type::kInteger, .length = 4, .is_unsigned = true},
-                    {.name = "Code",
-                     .type = Type::kEnum,
-                     .nullable = false,
-                     .charset = "latin1",
-                     .labels = {"", "x,y"},
-                     .srid = 0,
-                     .default_value = OwnedValue(Value::of_text("x,y")),
-                     .attributes = {{"k", "v"}}}};
+  table->columns = {{.name = "maybe", .type = Type::kInteger}, {.name = "Code", .nullable = false}};
   table->indexes = {{"by_maybe", Index::Kind::kUnique, {{"maybe"}}},
                     {"by_expression", Index::Kind::kUnique, {{""}}},
                     {"by_code", Index::Kind::kUnique, {{"Code", 3, true}}}};
-  table->foreign_keys = {{"fk", {"maybe"}, {"d", "p"}, {"id"}, ForeignKey::Action::kSetNull}};
   table->choose_key();
   return table;
 }
 
 TEST(Table, TheKeyIsTheFirstUniqueIndexThatIdentifiesEveryRow) {
   EXPECT_THAT(sample_table()->key, ElementsAre(1));
-}
-
-TEST(Table, ItsStoredFormLosesNothing) {
-  const auto table = sample_table();
-  EXPECT_TRUE(*parse_table(serialize_table(*table)).value() == *table);
-}
-
-TEST(Table, ADamagedStoredFormIsRefused) {
-  EXPECT_FALSE(parse_table("{}"));
-  EXPECT_FALSE(parse_table(R"({"columns":[{"type":"text"}],"key":[1]})"));
-  EXPECT_FALSE(parse_table(R"({"columns":[{"type":"hologram"}]})"));
 }
 
 TEST(TableName, EntryNamesDifferWhereDisplaysDoNot) {

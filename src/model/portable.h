@@ -5,14 +5,13 @@
 
 #include "model/schema.h"
 
-// How the types of engines other than MySQL fit `Type` and `Value`. Every source keeps to this, and
-// every sink either holds such a value exactly or stops at it.
+// The values and bounds that only some engines have. Every source keeps to this, and every sink
+// either holds such a value exactly or stops at it.
 //
-// - `Table::dialect` is "postgres" or "oracle", and `native_type` is in that engine's words. A sink
-//   of another engine goes by `type`, `length` and `scale` alone.
-// - A `length` of 0 means no bound, for kText, kBinary, kJson and kDecimal. Any other length of a
-//   kText counts characters. Its `charset` is "utf8mb4", and it has no `collation`.
-// - A boolean is a signed kInteger of one byte, 0 or 1, whose `native_type` is "boolean".
+// - A sink of another engine than `Table::dialect` goes by `type`, `logical_type`, `length` and
+//   `scale` alone.
+// - A `length` of 0 means no bound, for kText, kBinary, kJson and kDecimal. A kText with no
+//   `collation` is in UTF-8, and any other `length` of it counts characters.
 // - A kDecimal with no bound keeps each value's own scale, in plain digits with no exponent. A
 //   bounded one has 0 <= `scale` <= `length`. Either may hold NaN, Infinity or -Infinity, so spelt.
 // - kFloat and kDouble may hold the infinities, and one NaN: `std::numeric_limits::quiet_NaN`.
@@ -20,19 +19,10 @@
 //   have a year of five digits or more, or end in ` BC`.
 // - kTimestamp is an instant of any year. A type whose zone is part of the value is kText.
 // - kJson is a document that the source has normalised. One that it keeps as typed is kText.
-// - Every other type is kText, as the source prints it: UUIDs, arrays, ranges, intervals, bit
-//   strings, and enumerations, whose labels can change with no trace in the log.
+// - Every other type is kText, as the source prints it, and has a `LogicalType`. That includes an
+//   enumeration whose labels can change with no trace in the log.
 
 namespace tailrace {
-
-// Whether `native_type` and `collation` are MySQL's words.
-inline bool speaks_mysql(const Table& table) {
-  return table.dialect == "mysql" || table.dialect == "mariadb";
-}
-
-inline bool is_boolean(const Column& column) {
-  return column.type == Type::kInteger && column.native_type == "boolean";
-}
 
 // Whether each value has a scale of its own.
 inline bool is_unbounded_decimal(const Column& column) {

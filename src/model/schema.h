@@ -25,7 +25,8 @@ struct TableName {
   auto operator<=>(const TableName&) const = default;
 };
 
-// Each comment gives the kind of the type's values, and what `Column::length` counts.
+// How a column's values are represented. Each comment gives their kind, and what `Column::length`
+// counts. `model/portable.h` has the values beyond these that some engines allow.
 enum class Type {
   kInteger,    // kSigned, or kUnsigned if the column is. Bytes: 1, 2, 3, 4 or 8.
   kDecimal,    // kDecimal. Digits in all.
@@ -37,9 +38,9 @@ enum class Type {
   kTime,       // kText: -838:59:59.50, with `scale` digits of fraction and at least two of hours.
   kDateTime,   // kText: 2026-12-25 09:00:00.50, with `scale` digits of fraction. It has no zone.
   kTimestamp,  // As kDateTime, in UTC.
-  kText,       // kText or kRawText. Characters for CHAR and VARCHAR, else bytes.
+  kText,       // kText or kRawText. Characters, or bytes if the source bounds it in those.
   kBinary,     // kBytes, padded if the column is `fixed`. Bytes.
-  // kText: the label. MySQL's error value is the empty text, or kUnsigned 0 where that is a label.
+  // kText: the label. An invalid value is the empty text, or kUnsigned 0 where that is a label.
   kEnum,
   kSet,       // kText: the labels in the column's order, joined by commas.
   kJson,      // kText: the document as the source prints it.
@@ -47,7 +48,30 @@ enum class Type {
   kVector,    // kBytes: little-endian 32-bit floats. Dimensions.
 };
 
-// How the source compares the values of a column of text, where `Column::collation` does not say.
+// What a column's values mean, where that is more than their `Type` says. It never changes how they
+// are represented, so code that goes by `Type` alone still carries every value exactly.
+enum class LogicalType {
+  kPlain,     // What the `Type` says, and no more.
+  kBoolean,   // A signed kInteger of one byte: 0 or 1.
+  kUuid,      // A kText of 36 characters, with hyphens and in lower case.
+  kInterval,  // A kText: a length of time, as the source prints it.
+  kArray,     // A kText: the elements, as the source prints them.
+  kOther,     // A kText that prints a value of some other type, such as a range or an address.
+};
+
+// The ways in which two texts may differ, and still be equal under a collation.
+struct IgnoredDifferences {
+  bool letter_case = false;
+  bool accents = false;
+  bool trailing_spaces = false;
+  // Nothing but the above is ignored. Where case or accents are, that is promised only of printable
+  // ASCII. Without this, only the source can tell whether two texts are equal.
+  bool nothing_else = false;
+
+  bool operator==(const IgnoredDifferences&) const = default;
+};
+
+// How the source compares the values of a column of text that has no `collation`.
 enum class TextComparison {
   kUnstated,
   kBytes,            // Equality and order are those of the bytes in UTF-8.
@@ -58,13 +82,13 @@ enum class TextComparison {
 struct Column {
   std::string name;
   Type type = Type::kText;
-  // The type in the source's dialect, such as `bigint unsigned` or `mediumtext`. For kEnum and
-  // kSet it is the bare word, as the labels are below.
+  // The type as the source declares it, with no labels. This, `charset` and `collation` are in the
+  // words of `Table::dialect`. Other code may show them and compare them, but not interpret them.
   std::string native_type;
   std::uint64_t length = 0;
   std::uint32_t scale = 0;
   bool is_unsigned = false;
-  bool fixed = false;  // CHAR or BINARY. A fixed text has no trailing spaces.
+  bool fixed = false;  // The source pads it to `length`. A fixed text has no trailing spaces.
   bool nullable = true;
   bool auto_increment = false;
   bool generated = false;  // The source computes it. Its values are replicated like any others.
@@ -81,6 +105,9 @@ struct Column {
   // generated, or if its definition was stored without them.
   std::optional<std::vector<std::string>> generated_from;
   TextComparison comparison = TextComparison::kUnstated;
+  // The connector derives these two from the declaration.
+  LogicalType logical_type = LogicalType::kPlain;
+  IgnoredDifferences ignored;  // By `collation`, if there is one.
 
   bool operator==(const Column&) const = default;
 };
@@ -127,7 +154,7 @@ struct Table : std::enable_shared_from_this<Table> {
   std::vector<std::size_t> key;
   std::vector<Index> indexes;
   std::vector<ForeignKey> foreign_keys;
-  std::string dialect;  // Whose words `native_type` and `collation` are: "mysql" or "mariadb".
+  std::string dialect;  // The engine in whose words the columns are declared.
   // Facts that only the source's own connector reads.
   std::map<std::string, std::string> attributes;
 
@@ -140,9 +167,5 @@ struct Table : std::enable_shared_from_this<Table> {
 };
 
 using TablePtr = std::shared_ptr<const Table>;
-
-// The form in which checkpoints hold a table.
-std::string serialize_table(const Table& table);
-Result<TablePtr> parse_table(std::string_view stored);
 
 }  // namespace tailrace

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/text.h"
+#include "kit/types/stored_table.h"
 #include "simulation/model.h"
 
 namespace tailrace::simulation {

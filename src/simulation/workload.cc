@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "kit/types/stored_table.h"
 #include "simulation/memory_source.h"
 
 namespace tailrace::simulation {

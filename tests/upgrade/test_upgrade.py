@@ -8,6 +8,7 @@ import pytest
 from stored import ROUTES
 
 from harness import GTIDS, KILLED, STOPPED, Pipeline, Server, release, scratch_directory
+from harness.jsonl import read_folder
 from harness.kafka import Broker
 from harness.logs import purge
 from harness.postgres import assert_same
@@ -133,6 +134,36 @@ def test_a_postgres_source_of_the_last_release_is_continued(postgres_server, sql
         assert_same(source, sqlite_sink)
         slots = f"SELECT count(*) FROM pg_replication_slots WHERE database = '{source.name}'"
         assert source.value(slots) == 1
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(2400)
+@pytest.mark.parametrize(
+    ("engine", "columns"),
+    [
+        ("pg", ["b boolean, u uuid, i interval, a int[], n inet", "b boolean, u text"]),
+        ("source", ["u CHAR(9) COLLATE utf8mb4_bin, e ENUM('a')", "u TEXT CHARACTER SET latin1"]),
+    ],
+)
+def test_the_types_of_the_last_release_cause_no_reload(request, engine, columns):
+    source, folder = request.getfixturevalue(engine), scratch_directory()
+    tables = {"alone": columns[0], "shard_1": columns[0], "shard_2": columns[1]}
+    for name, rest in tables.items():
+        source.execute(f"CREATE TABLE {name} (id int PRIMARY KEY, secret varchar(9), {rest})")
+        source.execute(f"INSERT INTO {name} (id) VALUES (1)")
+    rules = "--route", "shard_*=merged", "--mask", "*.secret=hmac:a-key-for-this-test"
+    pipeline = Pipeline(source.source_address, f"jsonl:{folder}", *rules)
+    pipeline.catch_up(program=release.released_program())
+    for key in 2, 3:
+        already = len(read_folder(folder))
+        for name in tables:
+            source.execute(f"INSERT INTO {name} (id) VALUES ({key})")
+        pipeline.catch_up()
+        operations = [line["op"] for line in read_folder(folder)[already:]]
+        # The release did not store how PostgreSQL compares text. Learning that is announced once.
+        if engine == "pg" and key == 2 and "ddl" in operations:
+            operations.remove("ddl")
+        assert operations == ["insert"] * len(tables)
 
 
 @pytest.mark.soak

@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 #include "kit/messages/topic_name.h"
+#include "kit/types/declarations.h"
+#include "kit/types/mysql_collations.h"
+#include "kit/types/stored_table.h"
 #include "model/growth.h"
 #include "model/saved.h"
 
@@ -18,11 +21,6 @@ std::string entry_name(const TableName& name) {
 
 std::string large_columns_entry(const TableName& name) {
   return text("source/large-columns/{}", name.entry_name());
-}
-
-std::string exact_collation(const Table& table, const Column& column) {
-  if (table.dialect == "mariadb") return column.charset + "_nopad_bin";
-  return column.charset + (column.charset == "utf8mb4" ? "_0900_bin" : "_bin");
 }
 
 // A key's bytes choose its partition, so a key that is spelt anew overtakes its own past.
@@ -67,7 +65,8 @@ TablePtr relaxed(const Table& strict, bool is_ordered) {
     if (std::ranges::contains(table->key, i)) {
       // Deleting one spelling of a key must not take another, which may have come first.
       if (!is_ordered && column.type == Type::kText && !column.collation.empty()) {
-        column.collation = exact_collation(*table, column);
+        column.collation = exact_mysql_collation(table->dialect, column.charset);
+        interpret_declaration(column);
       }
       continue;
     }

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "kit/types/stored_table.h"
 
 namespace tailrace::kafka {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "model/collation.h"
+#include "model/columns.h"
 
 namespace tailrace {
 namespace {

@@ -21,22 +21,23 @@ bool is_set(const Value& value) {
 
 // One of many values that the column can hold and is unlikely to. Absent if it has no such range.
 Value stand_in(const Column& column, std::uint64_t number, Arena& arena) {
-  const std::string& type = column.native_type;
+  // With no declaration, the `type` is only what the values so far have looked like.
+  const bool is_plain = column.logical_type == LogicalType::kPlain && !column.native_type.empty();
   const std::string digits = text("{:012x}", number & 0xffff'ffff'ffff);
-  if (column.type == Type::kInteger && type.contains("int") && column.length > 0) {
+  if (column.type == Type::kInteger && is_plain && column.length > 0) {
     const std::uint64_t half = std::uint64_t{1} << (column.length * 8 - 1);
     if (!column.is_unsigned)
       return Value::of_signed(-1 - static_cast<std::int64_t>(number % (half - 1)));
     // A high value would use up the target's counter.
     return column.auto_increment ? Value() : Value::of_unsigned(half + number % half);
   }
-  if (column.type == Type::kText && type == "uuid") {
+  if (column.logical_type == LogicalType::kUuid) {
     return Value::of_text(arena.copy("00000000-0000-0000-0000-" + digits));
   }
   const std::size_t length = std::min<std::size_t>(
       column.length > 0 ? column.length : kStandInCharacters, kStandInCharacters);
   std::string tail = digits.substr(digits.size() - length);
-  if (column.type == Type::kText && (type.contains("char") || type.contains("text"))) {
+  if (column.type == Type::kText && is_plain) {
     return Value::of_text(arena.copy(tail));
   }
   if (column.type != Type::kBinary) return {};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kit/types/stored_table.h"
 #include "model/event_id.h"
 #include "model/growth.h"
 

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "base/fault.h"
-#include "model/collation.h"
+#include "model/columns.h"
 #include "model/snapshot_gate.h"
 
 namespace tailrace {

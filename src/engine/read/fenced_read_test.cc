@@ -148,7 +148,7 @@ TEST_F(FencedReadTest, ACopyStartsAgainWhenDdlChangesTheOrderOfKeys) {
   auto altered = std::make_shared<Table>(*table);
   const TableChange alter{TableChange::Kind::kAlter, table, altered, {{0}, {1}}};
   EXPECT_EQ(carry_over(work, alter).ranges, work.ranges);
-  altered->columns[0].collation = "utf8mb4_bin";
+  altered->columns[0].collation = "another";
   EXPECT_THAT(carry_over(work, alter).ranges, ElementsAre(KeyRange()));
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/characters.h"
 #include "base/text.h"
+#include "kit/types/declarations.h"
 
 namespace tailrace::shaping {
 namespace {
@@ -128,15 +129,12 @@ Domain domain_of(const Column& column) {
   }
 }
 
-// Whether the source rounds this literal to a FLOAT column's type. Otherwise it widens the column's
-// value, and a stored 0.1 is more than the literal 0.1.
 bool source_rounds(const Condition& test, const Operand& literal, const Table& table,
                    const Column& column) {
   const auto is_literal = [](const Operand& one) { return one.kind != Operand::Kind::kColumn; };
-  const bool is_in_list = std::ranges::count_if(test.operands, is_literal) > 1;
-  if (table.dialect == "postgres") return is_in_list || literal.kind == Operand::Kind::kString;
-  // FLOAT(M,D) is compared only to its own digits.
-  return column.native_type.contains(',') && !is_in_list;
+  return rounds_to_float(table, column,
+                         {.is_quoted = literal.kind == Operand::Kind::kString,
+                          .is_in_list = std::ranges::count_if(test.operands, is_literal) > 1});
 }
 
 // Puts a literal in the form that its domain compares. Returns what it should have been, if it is
@@ -299,7 +297,7 @@ class Evaluation {
     return value.kind() == Value::Kind::kFloat ? value.as_float() : value.as_double();
   }
 
-  // PostgreSQL's values beyond the ordinary ones: below zero before them, and above zero after.
+  // Ranks the values beyond the ordinary ones: below zero before them, and above zero after.
   static int outer_rank(Domain domain, const Value& value) {
     if (domain == Domain::kFloat || domain == Domain::kDouble)
       return std::isnan(real(value)) ? 1 : 0;

@@ -1,6 +1,7 @@
 #include "engine/shape/layout.h"
 
 #include "base/text.h"
+#include "kit/types/stored_table.h"
 
 namespace tailrace::shaping {
 namespace {

@@ -29,7 +29,7 @@ TEST(Merge, DisjointKeysStayAsTheyAre) {
   Bench bench({.routes = {"shop.o_1=dw.o", "/shop\\.o_[2-9]/=dw.o"}, .keys_disjoint = true});
   EXPECT_EQ(bench.start({kOne, kTwo}), "create dw.o");
   EXPECT_THAT(bench.shaper->target_of(*kOne)->key, ElementsAre(0));
-  EXPECT_EQ(bench.target_columns(kOne), "id int, v int, _tailrace_source varchar(129)");
+  EXPECT_EQ(bench.target_columns(kOne), "id int, v int, _tailrace_source text(129)");
 }
 
 TEST(Merge, ARollingAddReloadsOnlyShardsWithAFillValue) {
@@ -65,8 +65,8 @@ TEST(Merge, ADeselectedShardKeepsItsRowsUntilItReturns) {
 TEST(Merge, UnlikeKeysOrTypesStopIt) {
   EXPECT_THAT(Bench(kMerge).start({kOne, table("shop.o_2", {integer("v")})}),
               HasSubstr("shop.o_1 has the key (id) and shop.o_2 has no key"));
-  EXPECT_THAT(Bench(kMerge).start({kOne, table("shop.o_2", {integer("id"), varchar("v")})}),
-              HasSubstr("v is int in shop.o_1 and varchar(20) in shop.o_2"));
+  EXPECT_THAT(Bench(kMerge).start({kOne, table("shop.o_2", {integer("id"), collated_text("v")})}),
+              HasSubstr("v is int in shop.o_1 and text(20) in shop.o_2"));
 }
 
 TEST(Merge, ThousandsOfShardsAreOneStep) {
@@ -74,26 +74,6 @@ TEST(Merge, ThousandsOfShardsAreOneStep) {
   shards.reserve(5000);
   for (int i = 0; i < 5000; ++i) shards.push_back(table(text("shop.o_{}", i), kOne->columns));
   EXPECT_EQ(Bench(kMerge).start(shards), "create dw.o");
-}
-
-TEST(Widening, FindsATypeThatHoldsBoth) {
-  const auto wider = [](const Column& first, const Column& second) {
-    return widen(first, second, "mysql").value_or(Column{.native_type = "none"}).native_type;
-  };
-  const auto set = [](Lines labels) {
-    return Column{.type = Type::kSet, .native_type = "set", .labels = std::move(labels)};
-  };
-  Column tiny_text = varchar("a", 255);
-  tiny_text.native_type = "tinytext";
-  EXPECT_EQ(wider(integer("a"), integer("a", 4, true)), "bigint");
-  EXPECT_EQ(wider(integer("a"), integer("a", 8, true)), "decimal(20,0)");
-  EXPECT_EQ(wider(decimal("a", 10, 2), decimal("a", 6, 4)), "decimal(12,4)");
-  EXPECT_EQ(wider(decimal("a", 65, 0), decimal("a", 6, 4)), "none");
-  EXPECT_EQ(wider(varchar("a", 5), varchar("a", 9)), "varchar(9)");
-  EXPECT_EQ(wider(tiny_text, varchar("a", 100)), "text");
-  EXPECT_EQ(wider(set({"x", "z"}), set({"x", "y", "z"})), "set");
-  EXPECT_EQ(wider(set({"x", "y"}), set({"y", "x"})), "varchar(4)");
-  EXPECT_EQ(wider({.type = Type::kTimestamp}, {.type = Type::kDateTime}), "none");
 }
 
 TEST(Widening, RespellsValuesExactlyOrNotAtAll) {
@@ -104,7 +84,7 @@ TEST(Widening, RespellsValuesExactlyOrNotAtAll) {
   EXPECT_EQ(convert(s("2026-12-25"), instant, arena), s("2026-12-25 00:00:00.000"));
   EXPECT_EQ(convert(s("2026-12-25 01:02:03.4"), instant, arena), s("2026-12-25 01:02:03.400"));
   EXPECT_EQ(convert(n(-1), integer("a", 4, true), arena), std::nullopt);
-  EXPECT_EQ(convert(Value::of_raw_text("\x81"), varchar("a"), arena), std::nullopt);
+  EXPECT_EQ(convert(Value::of_raw_text("\x81"), collated_text("a"), arena), std::nullopt);
 }
 
 // Shards of one row each, and a target that does just what each plan says.

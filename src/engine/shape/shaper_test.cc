@@ -1,5 +1,7 @@
 #include "engine/shape/test_bench.h"
 
+#include "kit/types/stored_table.h"
+
 namespace tailrace::shaping {
 namespace {
 
@@ -10,8 +12,9 @@ using testing::HasSubstr;
 using testing::Not;
 
 const Value kAbsent;
-const TablePtr kOrders = table("shop.orders", {integer("id"), integer("total"), varchar("note")});
-const TablePtr kUsers = table("crm.users", {integer("id"), varchar("phone")});
+const TablePtr kOrders =
+    table("shop.orders", {integer("id"), integer("total"), collated_text("note")});
+const TablePtr kUsers = table("crm.users", {integer("id"), collated_text("phone")});
 
 std::string refusal(const ShapeOptions& options) {
   const auto shaper = Shaper::create(options, {});
@@ -63,7 +66,7 @@ TEST(Placement, ASwapIsThreeRenames) {
 TEST(Placement, AReloadEmptiesTheTargetBeforeItIsAltered) {
   Bench bench({});
   bench.start({kOrders});
-  TableChange step = alter(kOrders, {integer("id"), varchar("token")}, kAbsent);
+  TableChange step = alter(kOrders, {integer("id"), collated_text("token")}, kAbsent);
   step.reload = true;
   EXPECT_EQ(bench.plan({step}), "truncate shop.orders; alter shop.orders; reload shop.orders");
 }
@@ -128,7 +131,7 @@ TEST(Masks, AKeyMayBeHashedButNotRemoved) {
 TEST(Masks, HmacIsRfc4231sInBothImagesAndKeepsNull) {
   Bench bench({.masks = {"crm.users.phone=hmac:Jefe"}});
   bench.start({kUsers});
-  EXPECT_EQ(bench.target_columns(kUsers), "id int, phone char(64)");
+  EXPECT_EQ(bench.target_columns(kUsers), "id int, phone fixed text(64)");
   EXPECT_EQ(bench.shape(kUpdate, kUsers, {n(1), s("what do ya want for nothing?")},
                         {n(1), Value::null()}),
             "update (1,\"5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843\") "
@@ -144,8 +147,8 @@ TEST(Masks, LeaveNoDefaultLabelFillStatementOrKey) {
                      .type = Type::kEnum,
                      .labels = {"SECRET"},
                      .default_value = OwnedValue(s("SECRET"))};
-  const TableChange step =
-      alter(kUsers, {integer("id"), varchar("phone"), grade, varchar("pin")}, s("SECRET"));
+  const TableChange step = alter(
+      kUsers, {integer("id"), collated_text("phone"), grade, collated_text("pin")}, s("SECRET"));
   ASSERT_EQ(bench.plan({step}), "alter crm.users");
   const TableChange& planned = bench.last.target.steps[0];
   std::string downstream = bench.last.target.statement + serialize_table(*planned.after);
@@ -159,7 +162,8 @@ TEST(Masks, LeaveNoDefaultLabelFillStatementOrKey) {
 TEST(Masks, FollowARenamedColumnAndTableEvenOutOfTheSelection) {
   Bench bench({.masks = {"crm.users.phone=null"}});
   bench.start({kUsers});
-  const TableChange tel = alter(kUsers, {integer("id"), varchar("tel")}, {}, {{"tel", "phone"}});
+  const TableChange tel =
+      alter(kUsers, {integer("id"), collated_text("tel")}, {}, {{"tel", "phone"}});
   EXPECT_EQ(bench.plan({tel}), "alter crm.users");
   const TableChange people = rename(tel.after, "people");
   EXPECT_EQ(bench.plan({people}), "rename crm.people");
@@ -173,7 +177,8 @@ TEST(Masks, CoverAShadowTableThroughItsSwap) {
   Bench bench({.masks = {"crm.users.phone=null"}});
   bench.start({kUsers});
   const TablePtr shadow = table("crm._users_gho", kUsers->columns);
-  const TableChange tel = alter(shadow, {integer("id"), varchar("tel")}, {}, {{"tel", "phone"}});
+  const TableChange tel =
+      alter(shadow, {integer("id"), collated_text("tel")}, {}, {{"tel", "phone"}});
   bench.plan({create(shadow), tel});
   EXPECT_EQ(bench.insert(tel.after, {n(1), s("555")}), "insert (1,NULL)");
   const TableChange swap = rename(tel.after, "users");
@@ -186,7 +191,8 @@ TEST(Masks, StopWhenAColumnMayHaveBeenRenamedOutOfSight) {
   Bench bench({.masks = {"crm.users.phone=null"}});
   bench.start({kUsers});
   const std::vector<TableChange> swap = {
-      {Step::kDrop, kUsers}, create(table("crm.users", {integer("id"), varchar("tel")}), true)};
+      {Step::kDrop, kUsers},
+      create(table("crm.users", {integer("id"), collated_text("tel")}), true)};
   EXPECT_THAT(bench.plan(swap), HasSubstr("lost its hidden column phone and gained tel"));
   bench.options.masks.emplace_back("crm.users.tel=null");
   ASSERT_EQ(bench.restart(), "");
@@ -196,9 +202,9 @@ TEST(Masks, StopWhenAColumnMayHaveBeenRenamedOutOfSight) {
 TEST(Masks, AColumnRenamedIntoOneLosesItsValues) {
   Bench bench({.masks = {"crm.users.secret=null"}});
   bench.start({kUsers});
-  ASSERT_EQ(
-      bench.plan({alter(kUsers, {integer("id"), varchar("secret")}, {}, {{"secret", "phone"}})}),
-      "alter crm.users");
+  ASSERT_EQ(bench.plan({alter(kUsers, {integer("id"), collated_text("secret")}, {},
+                              {{"secret", "phone"}})}),
+            "alter crm.users");
   EXPECT_TRUE(bench.last.target.steps[0].columns[1].fill.get().is_null());
 }
 
@@ -257,7 +263,7 @@ TEST(OnDdl, AdditiveKeepsColumnsRowsAndTables) {
       alter(kOrders, {integer("id"), integer("total", 8), integer("tax")}, n(7));
   EXPECT_EQ(bench.plan({step}), "alter shop.orders");
   EXPECT_EQ(bench.last.target.steps[0].columns[3].fill.get(), n(7));
-  EXPECT_EQ(bench.target_columns(step.after), "id int, total bigint, note varchar(20)?, tax int?");
+  EXPECT_EQ(bench.target_columns(step.after), "id int, total long, note text(20)?, tax int?");
   const Row row = {n(1), n(2), n(3)};
   EXPECT_EQ(bench.shape(kUpdate, step.after, row, row), "update (1,2,NULL,3) (1,2,-,3)");
   EXPECT_EQ(bench.plan({{Step::kTruncate, step.after}}), "");
@@ -273,7 +279,8 @@ TEST(OnDdl, AdditiveStopsWhereItCouldNotBeExact) {
   bench.start({kUsers, log});
   EXPECT_THAT(bench.plan({alter(kUsers, {integer("id"), integer("phone")})}),
               HasSubstr("no type holds both"));
-  EXPECT_THAT(bench.plan({alter(kUsers, {varchar("phone")})}), HasSubstr("must keep the key (id)"));
+  EXPECT_THAT(bench.plan({alter(kUsers, {collated_text("phone")})}),
+              HasSubstr("must keep the key (id)"));
   EXPECT_THAT(bench.plan({alter(log, {integer("a")})}), HasSubstr("has no key"));
 }
 
@@ -293,7 +300,8 @@ TEST(OnDdl, StopNamesTheStatementButOnlyIfTheTargetWouldChange) {
   Bench bench({.drop_columns = {"users.scratch"}, .on_ddl = DdlPolicy::kStop});
   EXPECT_EQ(bench.start({kOrders, kUsers}), "create shop.orders; create crm.users");
   EXPECT_EQ(bench.plan({alter(kOrders, kOrders->columns)}), "");
-  EXPECT_EQ(bench.plan({alter(kUsers, {integer("id"), varchar("phone"), integer("scratch")})}), "");
+  EXPECT_EQ(
+      bench.plan({alter(kUsers, {integer("id"), collated_text("phone"), integer("scratch")})}), "");
   EXPECT_THAT(bench.plan({{Step::kTruncate, kOrders}}),
               AllOf(HasSubstr("THE STATEMENT"), HasSubstr("--on-ddl apply")));
 }

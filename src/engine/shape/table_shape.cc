@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "kit/types/declarations.h"
 
 namespace tailrace::shaping {
 namespace {
@@ -75,13 +76,8 @@ std::vector<TableName> useful_names(const Rules& rules, const TableName& own,
 Column masked(const Column& column, const ColumnRule& rule) {
   Column result = column;
   if (rule.kind == RuleKind::kHmac || !column.labels.empty()) {
-    result = {.name = column.name,
-              .native_type = text("char({})", Hmac::kDigits),
-              .length = Hmac::kDigits,
-              .fixed = true,
-              .invisible = column.invisible,
-              .charset = "ascii",
-              .collation = "ascii_bin"};
+    result = fixed_ascii_column(column.name, Hmac::kDigits);
+    result.invisible = column.invisible;
   }
   result.nullable = column.nullable || rule.kind == RuleKind::kNull;
   result.auto_increment = false;

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "engine/shape/column_types.h"
+#include "kit/types/declarations.h"
 
 namespace tailrace::shaping {
 namespace {
@@ -13,12 +14,9 @@ constexpr std::string_view kFollowAdvice = "Run with --on-ddl apply to let the t
 
 Column source_column() {
   // Two names of 64 characters, and a dot.
-  return {.name = std::string(kSourceColumn),
-          .native_type = "varchar(129)",
-          .length = 129,
-          .nullable = false,
-          .charset = "utf8mb4",
-          .collation = "utf8mb4_bin"};
+  Column column = unicode_column(std::string(kSourceColumn), 129);
+  column.nullable = false;
+  return column;
 }
 
 // Without `kSourceColumn`, so that a shard and its target give the same text.

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "engine/shape/shaper.h"
+#include "kit/types/declarations.h"
 
 // What the shaper's tests share: short ways to write tables and steps, and to read what comes out.
 namespace tailrace::shaping {
@@ -17,19 +18,21 @@ using Lines = std::vector<std::string>;
 inline Column integer(std::string name, std::uint64_t bytes = 4, bool is_unsigned = false) {
   return {.name = std::move(name),
           .type = Type::kInteger,
-          .native_type = bytes == 8 ? "bigint" : "int",
+          .native_type = bytes == 8 ? "long" : "int",
           .length = bytes,
           .is_unsigned = is_unsigned,
           .nullable = false};
 }
 
-inline Column varchar(std::string name, std::uint64_t length = 20) {
-  return {.name = std::move(name),
-          .native_type = text("varchar({})", length),
-          .length = length,
-          .nullable = false,
-          .charset = "utf8mb4",
-          .collation = "utf8mb4_0900_ai_ci"};
+inline Column collated_text(std::string name, std::uint64_t length = 20) {
+  Column column{.name = std::move(name),
+                .native_type = text("text({})", length),
+                .length = length,
+                .nullable = false,
+                .charset = "unicode",
+                .collation = "caseless"};
+  interpret_declaration(column);
+  return column;
 }
 
 inline Column decimal(std::string name, std::uint64_t digits, std::uint32_t scale) {
@@ -77,11 +80,14 @@ inline TableChange alter(const TablePtr& before, std::vector<Column> columns,
   return step;
 }
 
-// Such as "id int, note varchar(20)?", where ? marks a nullable column.
+// Such as "id int, note text(20)?", where ? marks a nullable column.
 inline std::string columns_of(const Table& definition) {
   Lines parts;
   for (const Column& column : definition.columns) {
-    parts.push_back(text("{} {}{}", column.name, column.native_type, column.nullable ? "?" : ""));
+    const std::string type = column.type == Type::kText
+                                 ? text("{}text({})", column.fixed ? "fixed " : "", column.length)
+                                 : column.native_type;
+    parts.push_back(text("{} {}{}", column.name, type, column.nullable ? "?" : ""));
   }
   return join(parts, ", ");
 }

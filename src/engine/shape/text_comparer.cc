@@ -1,23 +1,12 @@
 #include "engine/shape/text_comparer.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
+#include "kit/types/declarations.h"
 
 namespace tailrace::shaping {
 namespace {
-
-// MySQL's and MariaDB's collations in which two printable ASCII characters are equal only if they
-// are one letter, and no run of them counts as one. Those for a language make no such promise.
-constexpr auto kCaseBlindCollations = std::to_array<std::string_view>(
-    {"ascii_general_ci", "latin1_swedish_ci", "utf8mb3_general_ci", "utf8mb3_unicode_ci",
-     "utf8mb4_general_ci", "utf8mb4_general_nopad_ci", "utf8mb4_unicode_ci",
-     "utf8mb4_unicode_520_ci", "utf8mb4_0900_ai_ci", "utf8mb4_0900_as_ci",
-     "utf8mb4_uca1400_ai_ci"});
-
-// MariaDB's types that are text only in how they are printed.
-constexpr auto kNotations = std::to_array<std::string_view>({"uuid", "inet4", "inet6"});
 
 // Rewrites a LIKE pattern for `glob_matches`.
 std::string like_to_glob(std::string_view pattern) {
@@ -49,19 +38,6 @@ std::string_view without_trailing_spaces(std::string_view input) {
   return input.substr(0, input.find_last_not_of(' ') + 1);
 }
 
-// The same for columns that the source compares alike.
-std::string collation_of(const Column& column) {
-  if (std::ranges::contains(kNotations, column.native_type)) return column.native_type;
-  if (!column.collation.empty()) return column.collation;
-  if (column.comparison == TextComparison::kUnstated) return "";
-  const bool is_varchar =
-      column.native_type.starts_with("character varying") && !column.native_type.ends_with("[]");
-  // Such a source names a collation here, where no sink mistakes it for one of its own.
-  const auto collation = column.attributes.find("collation");
-  return text("{} {}", is_varchar ? "text" : column.native_type,
-              collation == column.attributes.end() ? "" : collation->second);
-}
-
 }  // namespace
 
 Result<TextComparer> TextComparer::of_column(Test test, const Column& column,
@@ -82,26 +58,26 @@ Result<TextComparer> TextComparer::of_column(Test test, const Column& column,
     comparer.take_collation();
   }
   if (comparer.reach_ == Reach::kAll) return comparer;
-  comparer.meaning_ = collation_of(column);
+  comparer.meaning_ = comparison_name(column);
   if (lookup.can_ask()) return comparer;
   return comparer.refuse(text("only its database knows the rules of {}", trim(comparer.meaning_)));
 }
 
 void TextComparer::take_collation() {
-  const std::string& name = column_.collation;
-  ignores_case_ = std::ranges::contains(kCaseBlindCollations, name);
-  ignores_trailing_spaces_ = !name.contains("_0900_") && !name.contains("_nopad_");
-  if (test_ == Test::kOrder || std::ranges::contains(kNotations, column_.native_type)) {
+  const IgnoredDifferences& ignored = column_.ignored;
+  ignores_case_ = ignored.letter_case;
+  ignores_trailing_spaces_ = ignored.trailing_spaces;
+  // A value that is only printed as text compares by the rules of its own type.
+  const bool is_string = column_.logical_type == LogicalType::kPlain;
+  if (test_ == Test::kOrder || !is_string || !ignored.nothing_else) {
     reach_ = Reach::kNone;
-  } else if (name.ends_with("_bin")) {
-    reach_ = Reach::kUnicode;
   } else {
-    reach_ = ignores_case_ ? Reach::kPrintableAscii : Reach::kNone;
+    reach_ = ignored.letter_case || ignored.accents ? Reach::kPrintableAscii : Reach::kUnicode;
   }
 }
 
 Status TextComparer::admit(const Column& other) const {
-  if (lookup_ == nullptr || collation_of(other) == collation_of(column_)) return {};
+  if (lookup_ == nullptr || comparison_name(other) == comparison_name(column_)) return {};
   return refuse(text("the column {} has another collation or type", other.name));
 }
 

@@ -1,1 +1,1 @@
-tailrace_library(engine_table USES model kit_spool)
+tailrace_library(engine_table USES model kit_types kit_spool)

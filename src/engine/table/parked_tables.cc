@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/utf8.h"
 #include "engine/table/damaged_entry.h"
+#include "kit/types/stored_table.h"
 
 namespace tailrace {
 namespace {

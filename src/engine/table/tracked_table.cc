@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/collation.h"
+#include "model/columns.h"
 
 namespace tailrace {
 namespace {

@@ -1,1 +1,1 @@
-tailrace_library(kit_apply USES kit_ownership PkgConfig::xxhash)
+tailrace_library(kit_apply USES kit_types kit_ownership PkgConfig::xxhash)

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "kit/apply/messages.h"
+#include "kit/types/mysql_types.h"
 #include "model/columns.h"
-#include "model/portable.h"
 
 namespace tailrace::sql {
 namespace {

@@ -8,7 +8,6 @@
 #include "kit/apply/unfit_values.h"
 #include "model/columns.h"
 #include "model/culprit.h"
-#include "model/portable.h"
 
 namespace tailrace::sql {
 namespace {

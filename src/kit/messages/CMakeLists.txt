@@ -1,1 +1,1 @@
-tailrace_library(kit_messages USES model ${ICONV_LIBRARY})
+tailrace_library(kit_messages USES model kit_types ${ICONV_LIBRARY})

@@ -6,9 +6,8 @@
 #include "base/text.h"
 #include "kit/messages/raw_text.h"
 #include "kit/messages/scalars.h"
+#include "kit/types/mysql_types.h"
 #include "model/columns.h"
-#include "model/mysql_types.h"
-#include "model/portable.h"
 
 namespace tailrace {
 namespace {

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "kit/messages/canal_column.h"
 #include "kit/messages/topic_name.h"
+#include "kit/types/mysql_types.h"
 #include "model/columns.h"
-#include "model/portable.h"
 
 namespace tailrace::format {
 namespace {

@@ -11,7 +11,7 @@
 #include "base/bytes.h"
 #include "base/json.h"
 #include "kit/messages/long_values.h"
-#include "model/portable.h"
+#include "model/columns.h"
 
 // What the writers of all formats build their JSON with. It is inline, being run for every value.
 

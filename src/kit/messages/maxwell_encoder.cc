@@ -6,8 +6,8 @@
 #include "kit/messages/raw_text.h"
 #include "kit/messages/scalars.h"
 #include "kit/messages/wkt.h"
+#include "kit/types/mysql_types.h"
 #include "model/columns.h"
-#include "model/mysql_types.h"
 #include "model/portable.h"
 
 namespace tailrace::format {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "kit/types/mysql_types.h"
 #include "model/columns.h"
-#include "model/portable.h"
 
 namespace tailrace {
 namespace {

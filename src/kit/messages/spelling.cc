@@ -1,5 +1,6 @@
 #include "kit/messages/spelling.h"
 
+#include "model/columns.h"
 #include "model/portable.h"
 
 namespace tailrace::format {

@@ -7,7 +7,8 @@
 #include "base/text.h"
 #include "connectors/mysql/ddl/catalog.h"
 #include "connectors/mysql/ddl/constants.h"
-#include "model/mysql_types.h"
+#include "kit/types/declarations.h"
+#include "kit/types/mysql_types.h"
 
 namespace tailrace::mysql::ddl {
 namespace {
@@ -298,6 +299,7 @@ Result<Column> build_column(const ColumnSpec& spec, std::string_view table_colla
   column.nullable = spec.nullable.value_or(!old_timestamp);
   if (column.auto_increment && session.dialect.mariadb) column.nullable = false;
   if (column.generated) column.attributes[kGeneratedAttribute] = spec.generated;
+  interpret_declaration(column);
   return column;
 }
 
@@ -353,6 +355,7 @@ Status convert_column(Column& column, const Collation& collation) {
     }
   }
   set_collation(column, collation);
+  interpret_declaration(column);
   return {};
 }
 

@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "base/fuzzing.h"
 #include "connectors/mysql/ddl/schema_tracker.h"
+#include "kit/types/stored_table.h"
 
 namespace tailrace {
 namespace {

@@ -14,6 +14,7 @@
 #include "connectors/mysql/ddl/schema_tracker.h"
 #include "connectors/mysql/values/select.h"
 #include "connectors/mysql/values/sql_text.h"
+#include "kit/types/stored_table.h"
 
 namespace tailrace::mysql {
 namespace {

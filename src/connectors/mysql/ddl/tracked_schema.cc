@@ -15,6 +15,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "connectors/mysql/ddl/tables.h"
+#include "kit/types/stored_table.h"
 #include "model/columns.h"
 
 namespace tailrace::mysql {

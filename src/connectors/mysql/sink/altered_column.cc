@@ -6,8 +6,8 @@
 #include "base/characters.h"
 #include "base/text.h"
 #include "connectors/mysql/values/sql_text.h"
+#include "kit/types/mysql_types.h"
 #include "model/columns.h"
-#include "model/mysql_types.h"
 
 namespace tailrace::mysql::sink {
 namespace {

@@ -9,9 +9,8 @@
 #include "connectors/mysql/sink/labels.h"
 #include "connectors/mysql/values/charset.h"
 #include "connectors/mysql/values/sql_text.h"
+#include "kit/types/mysql_types.h"
 #include "model/columns.h"
-#include "model/mysql_types.h"
-#include "model/portable.h"
 
 namespace tailrace::mysql::sink {
 namespace {

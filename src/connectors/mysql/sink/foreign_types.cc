@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/columns.h"
 #include "model/portable.h"
 
 namespace tailrace::mysql::sink {

@@ -8,8 +8,8 @@
 #include "connectors/mysql/values/digest.h"
 #include "connectors/mysql/values/select.h"
 #include "connectors/mysql/values/sql_text.h"
+#include "kit/types/mysql_types.h"
 #include "model/columns.h"
-#include "model/portable.h"
 
 namespace tailrace::mysql::sink {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "connectors/mysql/values/sql_text.h"
-#include "model/mysql_types.h"
+#include "kit/types/mysql_types.h"
 
 namespace tailrace::mysql::sink {
 namespace {

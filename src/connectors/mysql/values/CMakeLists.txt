@@ -1,1 +1,1 @@
-tailrace_library(mysql_values USES model PkgConfig::deflate ${ICONV_LIBRARY})
+tailrace_library(mysql_values USES model kit_types PkgConfig::deflate ${ICONV_LIBRARY})

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "connectors/mysql/values/charset.h"
 #include "connectors/mysql/values/table_map.h"
+#include "kit/types/declarations.h"
 #include "model/columns.h"
 
 namespace tailrace::mysql {
@@ -246,6 +247,7 @@ TablePtr table_from_map(const TableMap& map) {
       column.length = 8;
       column.is_unsigned = true;
     }
+    interpret_declaration(column);
     table->columns.push_back(std::move(column));
   }
   if (!map.key.empty()) {

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "connectors/oracle/source/alteration.h"
 #include "connectors/oracle/source/log_follower.h"
+#include "kit/types/stored_table.h"
 
 namespace tailrace::oracle {
 namespace {

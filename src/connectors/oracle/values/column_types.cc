@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "kit/types/declarations.h"
 
 namespace tailrace::oracle {
 namespace {
@@ -158,6 +159,7 @@ std::expected<Column, std::string> map_column(const CatalogColumn& described,
     return std::unexpected("is an extended string, which is stored as a LOB");
   }
   if (column.type == Type::kText) column.charset = "utf8mb4";
+  interpret_declaration(column);
   facts.store_in(column);
   return column;
 }

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "connectors/oracle/values/lob.h"
+#include "kit/types/declarations.h"
 
 namespace tailrace::oracle {
 namespace {
@@ -118,6 +119,7 @@ TableLayout TableLayout::unnamed(TableName name, std::size_t width) {
 TableLayout TableLayout::with_row_id() const {
   auto table = std::make_shared<Table>(*table_);
   table->columns.push_back({.name = "ROWID", .native_type = "rowid", .length = 18});
+  interpret_declaration(table->columns.back());
   TableLayout layout(std::move(table));
   layout.is_unnamed_ = is_unnamed_;
   return layout;

@@ -10,6 +10,7 @@
 #include "connectors/paimon/sink/table_design.h"
 #include "kit/apply/own_columns.h"
 #include "kit/objects/parallel.h"
+#include "kit/types/stored_table.h"
 
 namespace tailrace::paimon {
 namespace {

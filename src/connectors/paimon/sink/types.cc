@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "kit/apply/read_back.h"
 #include "kit/messages/scalars.h"
+#include "model/columns.h"
 #include "model/portable.h"
 
 namespace tailrace::paimon {

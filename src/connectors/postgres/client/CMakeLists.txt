@@ -1,2 +1,2 @@
 pkg_check_modules(pq REQUIRED IMPORTED_TARGET libpq)
-tailrace_library(postgres_client USES model PkgConfig::pq)
+tailrace_library(postgres_client USES model kit_types PkgConfig::pq)

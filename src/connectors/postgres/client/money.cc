@@ -5,6 +5,7 @@
 
 #include "base/characters.h"
 #include "base/text.h"
+#include "kit/types/declarations.h"
 
 namespace tailrace::postgres {
 namespace {
@@ -16,7 +17,10 @@ constexpr const char* kMoneyAttribute = "money";
 
 Column in_currency(Column column, std::uint32_t decimals) {
   if (decimals == 2) return column;
-  if (column.native_type == "money[]") column.native_type = "text";
+  if (column.native_type == "money[]") {
+    column.native_type = "text";
+    interpret_declaration(column);
+  }
   if (column.native_type != "money") return column;
   return {.type = Type::kDecimal,
           .native_type = text("numeric({},{})", kMostDigits, decimals),

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "connectors/postgres/client/money.h"
 #include "connectors/postgres/client/settings.h"
+#include "kit/types/declarations.h"
 #include "model/portable.h"
 
 namespace tailrace::postgres {
@@ -152,6 +153,7 @@ std::string join_base_type(std::string_view oid, std::string_view modifier) {
 Column describe_type(std::uint32_t oid, std::int32_t modifier, std::string name) {
   Column column = describe(oid, modifier);
   column.native_type = std::move(name);
+  interpret_declaration(column);
   return column;
 }
 

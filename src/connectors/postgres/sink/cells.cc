@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
 #include "connectors/postgres/client/types.h"
+#include "kit/types/mysql_types.h"
 #include "model/columns.h"
 #include "model/culprit.h"
 #include "model/portable.h"

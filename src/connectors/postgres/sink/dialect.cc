@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "connectors/postgres/client/settings.h"
 #include "connectors/postgres/client/sql_text.h"
+#include "kit/types/mysql_types.h"
 #include "model/columns.h"
 #include "model/portable.h"
 
@@ -55,7 +56,7 @@ std::string text_type(const Table& table, const Column& column) {
   if (table.dialect == "postgres" && is_portable(column.native_type)) return column.native_type;
   if (column.type == Type::kJson) return "json";
   const bool counts_characters =
-      speaks_mysql(table) ? column.native_type.contains("char") : !is_user_defined(column);
+      speaks_mysql(table) ? mysql_counts_characters(column) : !is_user_defined(column);
   return counts_characters && column.length > 0 && column.length <= kLongestVarchar
              ? text("character varying({})", column.length)
              : "text";

@@ -421,7 +421,8 @@ class StepWriter {
   // Whether `append_exact_match` can use the type's own equality, which an index serves.
   [[nodiscard]] bool is_searchable(std::size_t column) const {
     const Column& target = target_.definition(column);
-    return !is_matched_by_text(target) || is_plain_text(target) || target.native_type == "uuid";
+    return !is_matched_by_text(target) || is_plain_text(target) ||
+           target.logical_type == LogicalType::kUuid;
   }
 
   [[nodiscard]] bool is_indexed(std::size_t column) const {

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "connectors/postgres/source/alteration.h"
 #include "connectors/postgres/source/partition_bounds.h"
+#include "kit/types/stored_table.h"
 #include "model/omitted_changes.h"
 #include "model/saved.h"
 

@@ -11,7 +11,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kit/messages/ledger/packing.h"
-#include "model/collation.h"
 #include "model/columns.h"
 
 namespace tailrace {

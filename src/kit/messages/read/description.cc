@@ -6,8 +6,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "kit/messages/read/cell_reader.h"
+#include "kit/types/declarations.h"
+#include "kit/types/mysql_types.h"
 #include "model/columns.h"
-#include "model/mysql_types.h"
 #include "model/portable.h"
 
 namespace tailrace::format {
@@ -72,6 +73,7 @@ Column new_column(std::string_view name, Type type, std::uint64_t length = 0) {
 Column boolean_column(std::string_view name) {
   Column column = new_column(name, Type::kInteger, 1);
   column.native_type = "boolean";
+  interpret_declaration(column);
   return column;
 }
 

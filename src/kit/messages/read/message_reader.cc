@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "kit/types/mysql_types.h"
 #include "model/columns.h"
 #include "model/growth.h"
 #include "model/portable.h"

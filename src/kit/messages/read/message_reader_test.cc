@@ -300,7 +300,11 @@ TEST(AnyFormat, ExactValuesComeBackAsTheyWere) {
   auto table = std::make_shared<Table>();
   table->name = {"s", "t"};
   table->dialect = "postgres";
-  table->columns = {{.name = "b", .type = Type::kInteger, .native_type = "boolean", .length = 1},
+  table->columns = {{.name = "b",
+                     .type = Type::kInteger,
+                     .native_type = "boolean",
+                     .length = 1,
+                     .logical_type = LogicalType::kBoolean},
                     {.name = "n", .type = Type::kDecimal},
                     {.name = "f", .type = Type::kDouble},
                     {.name = "d", .type = Type::kDate},

@@ -1,11 +1,13 @@
-// The stored form of a table. Members that hold their default are left out, to keep it small.
+// Members that hold their default are left out, to keep the stored form small.
+
+#include "kit/types/stored_table.h"
 
 #include <algorithm>
 #include <array>
 
 #include "base/json.h"
 #include "base/text.h"
-#include "model/schema.h"
+#include "kit/types/declarations.h"
 
 namespace tailrace {
 namespace {
@@ -94,6 +96,7 @@ Result<Column> read_column(const Json& json) {
     column.comparison = TRY(read_word<TextComparison>(kComparisons, json["comparison"]));
   }
   column.attributes = read_attributes(json);
+  interpret_declaration(column);
   return column;
 }
 

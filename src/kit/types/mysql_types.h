@@ -12,6 +12,20 @@
 
 namespace tailrace {
 
+inline bool speaks_mysql(std::string_view dialect) {
+  return dialect == "mysql" || dialect == "mariadb";
+}
+
+// Whether `native_type` and `collation` are MySQL's words.
+inline bool speaks_mysql(const Table& table) {
+  return speaks_mysql(table.dialect);
+}
+
+// Whether the `length` of a text that is declared in MySQL's words counts characters, not bytes.
+inline bool mysql_counts_characters(const Column& column) {
+  return column.native_type.contains("char");
+}
+
 struct MysqlType {
   std::string_view word;
   Type type;

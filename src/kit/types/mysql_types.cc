@@ -1,4 +1,4 @@
-#include "model/mysql_types.h"
+#include "kit/types/mysql_types.h"
 
 #include <algorithm>
 

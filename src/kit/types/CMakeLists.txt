@@ -1,0 +1,1 @@
+tailrace_library(kit_types USES model)
