@@ -7,6 +7,7 @@ from pathlib import Path
 
 from scripts.connector_rule import knows_no_connector
 from scripts.tidy import tidy
+from scripts.type_rule import names_no_native_type
 
 
 def find_files(paths: list[str]) -> list[Path]:
@@ -52,6 +53,7 @@ def main() -> int:
             "ruff format": passes(["ruff", "format", "--quiet", "--diff"], python),
             "mypy": passes(["mypy", "--no-error-summary"], typed),
             "the connector rule": knows_no_connector(cpp),
+            "the type rule": names_no_native_type(cpp),
             "clang-tidy": tidy([file for file in cpp if file.suffix == ".cc"], options.all),
         }
     if failed := [name for name, passed in results.items() if not passed]:
