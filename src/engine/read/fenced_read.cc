@@ -5,11 +5,17 @@
 #include <unordered_set>
 
 #include "base/fault.h"
-#include "model/collation.h"
+#include "model/columns.h"
 #include "model/snapshot_gate.h"
 
 namespace tailrace {
 namespace {
+
+// A source with no collations can still have a type of string that ignores case.
+bool has_one_spelling(const Column& column) {
+  const bool is_string = column.type == Type::kText && column.logical_type == LogicalType::kPlain;
+  return compares_by_bytes(column) && !(is_string && column.comparison == TextComparison::kOther);
+}
 
 using Touch = Window::Touch;
 
@@ -161,7 +167,7 @@ Result<BatchPtr> FencedRead::finish_keys() {
   // written since.
   const bool safe_to_delete =
       exact || !window_.touched() || std::ranges::all_of(table.key, [&](std::size_t column) {
-        return compares_by_bytes(table.columns[column]);
+        return has_one_spelling(table.columns[column]);
       });
   rows->changes.clear();
   for (const std::string& key : plan_.keys) {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "engine/table/damaged_entry.h"
 #include "kit/ownership/digest.h"
+#include "kit/types/stored_table.h"
 #include "model/shadow.h"
 
 namespace tailrace {
