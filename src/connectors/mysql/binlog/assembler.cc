@@ -421,7 +421,8 @@ Status Assembler::Machine::commit() {
   }
   if (replayed) {
     settle({});
-    return {};
+    // A GTID set may be ahead of its point, which would otherwise never reach the log's end.
+    return report_progress();
   }
   place_.clear();
   handler_->encode_place(transaction_, place_);

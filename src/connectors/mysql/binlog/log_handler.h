@@ -90,8 +90,8 @@ class LogHandler {
   virtual ~LogHandler() = default;
 
   // Asked first, once for each transaction and each kProgress. If the answer is yes, nothing comes
-  // out for it and nothing more is asked. The rows of a kXaPrepare are kept all the same, and a
-  // kXaCommit needs no prepare.
+  // out for it, and a transaction is followed by a kProgress at its end. The rows of a kXaPrepare
+  // are kept all the same, and a kXaCommit needs no prepare.
   virtual bool already_committed(const LogTransaction& transaction) = 0;
 
   // Asked next: appends `Origin::place`. A kProgress with no place is left out of the batch.

@@ -64,21 +64,8 @@ Result<std::optional<BinlogPosition>> read_gtids_and_point(Connection& connectio
   return std::nullopt;
 }
 
-// The stream does not move the point over transactions that the set has already. Were those the
-// last in the log, a fence at its end would not be reached until another came. A server that
-// spoils every attempt is busy enough for that to be soon.
-Result<std::optional<BinlogPosition>> read_exact_gtid_end(Connection& connection) {
-  constexpr int kAttempts = 10;
-  for (int attempt = 1;; ++attempt) {
-    auto end = TRY(read_gtids_and_point(connection));
-    if (!end || attempt == kAttempts || TRY(read_log_status(connection)).end == end->point()) {
-      return end;
-    }
-  }
-}
-
 Result<std::optional<BinlogPosition>> read_exact_end(Connection& connection, PositionMode mode) {
-  if (mode == PositionMode::kGtid) return read_exact_gtid_end(connection);
+  if (mode == PositionMode::kGtid) return read_gtids_and_point(connection);
   for (int tries = 0; tries < kAnchorTries; ++tries) {
     const LogPoint before = TRY(read_log_status(connection)).end;
     BinlogPosition end = TRY(read_end(connection, mode));
