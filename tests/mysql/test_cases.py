@@ -112,6 +112,8 @@ def run_case(case, server, sinks, running):
     # Builds of MySQL differ in their default, so each of the two gets a turn.
     server.execute(f"ALTER DATABASE {source.name} CHARSET {'utf8mb4' if running else 'utf8mb3'}")
     source.script(setup)
+    if source.value("SELECT @@binlog_checksum") == "NONE":
+        source.source_address += "?accept=no-checksums"
 
     pipelines = [Pipeline(source, sink) for sink in sinks]
     for pipeline in pipelines:

@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from harness import Pipeline
+from harness.logs import purge
 
 
 def test_a_log_filter_stops_a_running_pipeline_unless_it_is_accepted(new_server, sqlite_sink):
@@ -28,6 +29,28 @@ def test_a_log_filter_stops_a_running_pipeline_unless_it_is_accepted(new_server,
     assert sqlite_sink.execute("SELECT id FROM t") == [(1,), (2,)]
     mistyped = Pipeline(source.source_address + "?accept=filters", sqlite_sink)
     assert "'filters' is not a risk" in mistyped.catch_up(expect=2).log
+
+
+def test_a_log_with_no_checksums_is_read_only_if_that_is_accepted(source, sqlite_sink):
+    source.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    pipeline = Pipeline(source, sqlite_sink)
+    pipeline.catch_up()
+    try:
+        source.execute("INSERT INTO t VALUES (1); SET GLOBAL binlog_checksum = NONE")
+        source.execute("INSERT INTO t VALUES (2)")
+        assert "accept=no-checksums" in pipeline.command("check", expect=1).output
+        assert "accept=no-checksums" in Pipeline(source, "-").catch_up(expect=2).log
+        # The server's setting no longer shows how that file was written.
+        source.execute("SET GLOBAL binlog_checksum = CRC32")
+        assert "was written with no checksums" in pipeline.catch_up(expect=2).log
+        assert sqlite_sink.execute("SELECT id FROM t") == [(1,)]
+        Pipeline(source.source_address + "?accept=no-checksums", sqlite_sink).catch_up()
+        source.execute("INSERT INTO t VALUES (3)")
+        pipeline.catch_up()
+        pipeline.assert_equal()
+    finally:
+        source.execute("SET GLOBAL binlog_checksum = CRC32")
+        purge(source.server)
 
 
 @pytest.fixture(params=["8.4", "mariadb"])

@@ -184,7 +184,7 @@ def test_a_diverged_host_is_named_and_the_target_can_be_made_to_match(source, sq
 
 def test_check_and_status_warn_of_what_leads_to_a_gap(source, sqlite_sink):
     source.execute(TABLE)
-    pipeline = Pipeline(source, sqlite_sink)
+    pipeline = Pipeline(source.source_address + "?accept=no-checksums", sqlite_sink)
     pipeline.catch_up()
     assert pipeline.status()["retention_left_seconds"] == 30 * 24 * 3600
     source.execute("INSERT INTO t VALUES (1, 'unread')")

@@ -13,9 +13,12 @@ Result<AcceptedRisks> AcceptedRisks::from_address(const Address& address) {
       accepted.log_filters = true;
     } else if (name == "hidden-triggers") {
       accepted.hidden_triggers = true;
+    } else if (name == "no-checksums") {
+      accepted.no_checksums = true;
     } else {
-      return fail(ErrorKind::kConfig, text("'{}' is not a risk that can be accepted", name),
-                  "Write accept=log-filters, accept=hidden-triggers, or both joined by a comma.");
+      return fail(
+          ErrorKind::kConfig, text("'{}' is not a risk that can be accepted", name),
+          "The risks are log-filters, hidden-triggers and no-checksums. Join several by commas.");
     }
   }
   return accepted;

@@ -15,6 +15,16 @@ bool crash_can_hide_loss(const SourceServer& server, PositionMode mode) {
   return mode == PositionMode::kOffset;
 }
 
+// The setting may have been off only for a while, so each file has to say for itself.
+Status require_checksums(const SourceServer& server, const FormatDescription& format,
+                         std::string_view file) {
+  if (format.checksums || server.accepted().no_checksums) return {};
+  return fail(ErrorKind::kConfig,
+              text("{} was written with no checksums, so damage to it can pass unnoticed", file),
+              "Set binlog_checksum = CRC32 on the source, and run with accept=no-checksums in the "
+              "source's address until the pipeline is past that file. Then run `tailrace verify`.");
+}
+
 }  // namespace
 
 LogReader::LogReader(const SourceServer& server, TableFollower& tables, const BinlogPosition& from)
@@ -80,7 +90,10 @@ Status LogReader::feed(std::string_view event) {
   const EventType type = event.size() < kEventHeaderSize ? EventType() : header_of(event).type;
   idle_ = is_heartbeat(type);
   if (type == EventType::kFormatDescription) [[unlikely]] {
-    if (parse_format_description(event)) TRY(begin_file(header_of(event).seconds));
+    if (const auto format = parse_format_description(event)) {
+      TRY(begin_file(header_of(event).seconds));
+      TRY(require_checksums(server_, *format, file_));
+    }
   } else if (type == EventType::kStop) [[unlikely]] {
     file_stopped_ = true;
   } else if (type == EventType::kRotate) [[unlikely]] {

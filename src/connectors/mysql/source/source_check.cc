@@ -11,6 +11,8 @@ namespace {
 constexpr std::int64_t kShortRetentionSeconds = 24 * 3600;
 constexpr std::size_t kNamesShown = 10;
 constexpr unsigned kDatabaseDenied = 1044;
+constexpr const char* kNoChecksums =
+    "the source's log has no checksums, so damage to it can pass unnoticed";
 constexpr const char* kFiltersHideDdl =
     "the source's binlog-do-db or binlog-ignore-db goes by a session's default database, so a "
     "TRUNCATE or ALTER that is run from another can be missed";
@@ -33,6 +35,13 @@ Status require_rows(const SourceServer& server) {
   return fail(ErrorKind::kConfig,
               text("the source's binlog_format is {}, which logs statements, not rows", format),
               set_globally(server, "binlog_format = 'ROW'") + " Sessions must then reconnect.");
+}
+
+Status require_checksums(const SourceServer& server) {
+  if (server.variable("binlog_checksum") != "NONE" || server.accepted().no_checksums) return {};
+  return fail(ErrorKind::kConfig, kNoChecksums,
+              set_globally(server, "binlog_checksum = 'CRC32'") +
+                  " Or add accept=no-checksums to the source's address.");
 }
 
 Status require_log_status(const SourceServer& server, Connection& connection) {
@@ -144,9 +153,8 @@ std::int64_t log_retention_seconds(const SourceServer& server) {
 
 std::vector<Finding> warn_of_log_risks(const SourceServer& server) {
   Report report;
-  if (server.variable("binlog_checksum") == "NONE") {
-    report.warn("the source's log has no checksums, so damage to it can pass unnoticed",
-                set_globally(server, "binlog_checksum = 'CRC32'"));
+  if (server.variable("binlog_checksum") == "NONE" && server.accepted().no_checksums) {
+    report.warn(kNoChecksums, set_globally(server, "binlog_checksum = 'CRC32'"));
   }
   if (const std::string sync = server.variable("sync_binlog"); sync != "1") {
     report.warn(text("the source's sync_binlog is {}, so a power cut can take transactions out of "
@@ -167,6 +175,7 @@ std::vector<Finding> warn_of_log_risks(const SourceServer& server) {
 Status require_usable_log(const SourceServer& server, Connection& connection) {
   TRY(require_log_on(server));
   TRY(require_rows(server));
+  TRY(require_checksums(server));
   TRY(require_log_status(server, connection));
   return require_replica_updates(server, connection);
 }
@@ -220,6 +229,7 @@ Result<std::vector<Finding>> check_source(const SourceServer& server, Connection
   TRY(report.passes(require_rows(server)));
   has_log = has_log && TRY(report.passes(require_log_status(server, connection)));
   if (has_log) {
+    TRY(report.passes(require_checksums(server)));
     TRY(report.passes(require_dump(server, connection)));
     TRY(report.passes(require_replica_updates(server, connection)));
     warn_of_settings(server, report);

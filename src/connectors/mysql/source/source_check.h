@@ -18,7 +18,7 @@ std::int64_t log_retention_seconds(const SourceServer& server);
 
 // Each of these fails with kConfig for what `check_source` calls a problem.
 
-// The log is on and readable, and has rows, a replica's own updates included.
+// The log is on and readable, and has checksums and rows, a replica's own updates included.
 Status require_usable_log(const SourceServer& server, Connection& connection);
 // The database that the address names exists and may be read.
 Status require_database(const SourceServer& server, Connection& connection,
