@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import STOPPED, Pipeline
+from harness import KILLED, STOPPED, Pipeline
 from harness.logs import purge
 
 TABLE = "CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(20))"
@@ -155,6 +155,49 @@ def test_a_cascade_among_unlisted_kept_rows_puts_them_in_doubt(source, sqlite_si
     pipeline = keep_children(source, sqlite_sink, "CASCADE", MANY)
     pipeline.catch_up()
     assert counts(pipeline.verify(expect=1)) == [0, 0, 0, 0, MANY + 2]
+
+
+CHILD = "(id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE)"
+
+
+def make_family(source):
+    source.execute(
+        "CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2);"
+        f"CREATE TABLE t {CHILD}; INSERT INTO t VALUES (1, 1), (2, 2)"
+    )
+
+
+@pytest.mark.parametrize("older_rows", ["merged", "of a replaced table"])
+def test_a_cascade_into_older_rows_stops_their_copy(source, sqlite_sink, older_rows):
+    make_family(source)
+    if older_rows == "merged":
+        sqlite_sink.script(
+            "CREATE TABLE t (id INT PRIMARY KEY, p INT); INSERT INTO t VALUES (8, 1), (9, 2)"
+        )
+        pipeline = Pipeline(source, sqlite_sink, "--existing", "merge")
+    else:
+        source.execute("INSERT INTO t VALUES (8, 1), (9, 2)")
+        pipeline = Pipeline(source, sqlite_sink, "--on-ddl", "additive", "--tables", "p,t")
+        pipeline.catch_up()
+        source.execute(
+            f"CREATE TABLE next {CHILD}; INSERT INTO next VALUES (1, 1), (2, 2);"
+            "DROP TABLE t; RENAME TABLE next TO t"
+        )
+    pipeline.catch_up(faults="copy.after_read=kill", expect=KILLED)
+    source.execute("DELETE FROM p WHERE id = 1")
+    assert "copied over older rows" in pipeline.catch_up(expect=STOPPED).log
+    assert ids(sqlite_sink)[-2:] == [8, 9]
+    pipeline.catch_up("--delete-kept")
+    assert ids(sqlite_sink) == [2, 9]
+
+
+def test_a_cascade_is_applied_while_a_table_is_copied_over_its_own_rows(source, sqlite_sink):
+    make_family(source)
+    pipeline = Pipeline(source, sqlite_sink, "--on-ddl", "additive")
+    pipeline.catch_up()
+    source.execute("ALTER TABLE t ADD twice INT AS (id * 2); DELETE FROM p WHERE id = 1")
+    pipeline.catch_up()
+    pipeline.assert_equal()
 
 
 def test_a_cascade_may_be_allowed_to_delete_kept_rows(source, sqlite_sink):

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "model/collation.h"
+#include "model/culprit.h"
 
 namespace tailrace {
 namespace {
@@ -29,6 +30,17 @@ std::size_t predicate_bytes(std::span<const Effect> effects) {
 // False if the rows have no key to be read by, or if that read would delete the kept ones.
 bool can_read_again(const TrackedTable& table) {
   return !table.table()->key.empty() && !table.work().kept.is_unlisted();
+}
+
+std::unexpected<Error> may_reach_older_rows(const TableName& child) {
+  return blame_source(
+      child,
+      fail(ErrorKind::kFatal,
+           text("a foreign key's action reaches rows of {} while it is being copied over older "
+                "rows, so nothing tells whether the source had them or they are to be kept",
+                child.display()),
+           "Save the older rows if you need them. Then run with --delete-kept until the copy has "
+           "ended, which lets such actions change or delete the rows that they reach."));
 }
 
 }  // namespace
@@ -125,8 +137,9 @@ Result<bool> Cascader::reaches_kept_rows(const SourceTable& child, Batch& predic
   if (delete_kept_ || child.tracked == nullptr) return false;
   const TableWork& work = child.tracked->work();
   const KeptRows& kept = work.kept;
-  // Until a copy over older rows has ended, none of them is known to be missing from the source.
-  if (!kept.any() || (kept.count() == 0 && !kept.in_doubt() && !work.ranges.empty())) return false;
+  const bool is_uncounted = kept.count() == 0 && !kept.in_doubt();
+  // A second copy of the same table meets only rows that came from the source.
+  if (!kept.any() || (is_uncounted && !work.ranges.empty() && !work.may_differ)) return false;
   std::vector<Change> shaped;
   for (const Change& predicate : predicates.changes) {
     TRY(shaper_.shape(predicate, predicates.arena, shaped));
@@ -138,7 +151,9 @@ Result<bool> Cascader::reaches_kept_rows(const SourceTable& child, Batch& predic
     reaches = reaches || kept.spares(std::string(found));
     return Status();
   }));
-  return reaches || !could_tell;
+  if (could_tell && !reaches) return false;
+  if (is_uncounted && work.may_differ && work.pending()) return may_reach_older_rows(table.name);
+  return true;
 }
 
 Result<std::unique_ptr<AffectedRows>> Cascader::read_affected(const Effect& effect,

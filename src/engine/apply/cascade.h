@@ -48,7 +48,7 @@ class Cascader {
   // `predicates.changes` are the effect's kDeleteWhere or kUpdateWhere changes.
   Status apply(const Effect& effect, const BatchPtr& predicates, int depth);
   // Whether the predicates may match a row that the target keeps on purpose. The source had no such
-  // row, so its action did not reach it.
+  // row, so its action did not reach it. Fails if the kept rows are not known yet.
   Result<bool> reaches_kept_rows(const SourceTable& child, Batch& predicates);
   // The rows that the effect reaches, with the columns that `next` refers to. Null if the sink
   // cannot tell.

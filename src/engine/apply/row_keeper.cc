@@ -72,7 +72,13 @@ void RowKeeper::note_plan(const SchemaChange& selected, const std::vector<TableN
   std::set<TableName> restarted(reload.begin(), reload.end());
   for (const TableChange& step : selected.steps) {
     if (step.kind == TableChange::Kind::kTruncate) restarted.insert(step.before->name);
-    if (step.kind == TableChange::Kind::kCreate) restarted.insert(step.after->name);
+    if (step.kind != TableChange::Kind::kCreate) continue;
+    restarted.insert(step.after->name);
+    // The target may still hold the rows of an earlier table of this name.
+    TrackedTable* table = step.reload ? reconciler_.find(step.after->name) : nullptr;
+    if (table != nullptr && shaper_.keeps_rows(*table->table())) {
+      table->edit([](TableWork& work) { work.may_differ = true; });
+    }
   }
   for (const TableName& name : restarted) {
     TrackedTable* table = reconciler_.find(name);
