@@ -1,6 +1,7 @@
 """Large rows arrive whole, in no more than --memory, 100 MiB and twice the largest row."""
 
 import hashlib
+import os
 from pathlib import Path
 
 import pytest
@@ -145,12 +146,11 @@ class Meter:
         Path(f"/proc/{process.popen.pid}/clear_refs").write_text("5")
 
 
-REPLACEMENTS = "updates of the large value"
 # Each changes two rows in one transaction.
 WORKS = {
     "inserts": f"INSERT INTO t VALUES (1, {LARGE}, 0), (2, {LARGE}, 0)",
     "updates of another column": "UPDATE t SET n = 1",
-    REPLACEMENTS: f"UPDATE t SET v = {LARGE}, n = 2",
+    "updates of the large value": f"UPDATE t SET v = {LARGE}, n = 2",
 }
 
 
@@ -163,14 +163,36 @@ def test_memory_of_a_sql_sink(source, request, kind):
         source.execute(statement)
         count = f"SELECT count(*) FROM t WHERE n = {n}"
         meter.process.wait_for(lambda count=count: sink.execute(count) == [(2,)], work)
-        # Beside the old value and the new, SQLite makes a record of the whole row.
-        meter.assert_copies(work, 3 if (kind, work) == ("sqlite", REPLACEMENTS) else 2)
+        meter.assert_copies(work)
+    digests = [
+        (hashlib.sha1(v).hexdigest(),) for (v,) in sink.execute("SELECT v FROM t ORDER BY id")
+    ]
+    assert digests == source.execute("SELECT SHA1(v) FROM t ORDER BY id")
     # With a sum to make, the rows are compared and not their digests.
     assert pipeline.verify("--sum", "n")["rows"] == 2
     meter.assert_copies("verify")
     pipeline.command("backfill")
     meter.assert_copies("backfill")
     assert pipeline.verify()["rows"] == 2
+
+
+@pytest.mark.soak
+def test_memory_of_updates_in_paimon(source):
+    lake = Lake()
+    table = f"{source.name}.t"
+    pipeline = start(source, lake.address("bucket=1"), BUDGET)
+    # These changes load the module for Parquet.
+    source.execute("INSERT INTO t VALUES (0, '', 0); DELETE FROM t")
+    meter = Meter(pipeline)
+    for work, statement in WORKS.items():
+        # Values that compress would need no room to be compressed into.
+        source.execute("SET @noise = %s", [os.urandom(ROW // 5)])
+        source.execute(statement.replace(LARGE, "REPEAT(@noise, 5)"))
+        end = source.value("SELECT @@gtid_executed")
+        meter.process.wait_for(lambda end=end: pipeline.status()["position"] == end, work)
+        meter.assert_copies(work)
+    held = [(key, hashlib.sha1(value).hexdigest(), n) for key, value, n in lake.rows(table)]
+    assert held == source.execute("SELECT id, SHA1(v), n FROM t ORDER BY id")
 
 
 @pytest.mark.parametrize("form", ["tailrace", *soak("debezium", "canal", "maxwell")])

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "base/text.h"
+#include "engine/apply/old_values.h"
+#include "engine/state/entries.h"
 #include "model/columns.h"
 #include "model/culprit.h"
 
@@ -63,6 +65,7 @@ RowApplier::RowApplier(SourceTables& tables, Shaper& shaper, Sink& sink, TargetV
       shaper_(shaper),
       committer_(committer),
       holds_tables_(sink.traits().holds_tables),
+      can_read_source_(source.has_reader()),
       view_(view),
       own_values_(own_values),
       remover_(shaper, committer),
@@ -99,7 +102,7 @@ Status RowApplier::apply(const BatchPtr& batch, std::span<const Change> changes)
     if (deletes) cascader_.note_delete(source);
     if (source.tracked != nullptr) {
       committer_.count(*source.table, first.operation, count);
-      if (first.after != nullptr && may_hold_stale_rows(source.tracked->work()))
+      if (first.after != nullptr && (tolerant_ || may_hold_stale_rows(source.tracked->work())))
         TRY(make_way(*source.tracked, run, batch));
       if (source.tracked->is_repaired_in_part())
         TRY(protect_displaced(*source.tracked, run, batch));
@@ -142,7 +145,9 @@ Status RowApplier::pass_on(TrackedTable& tracked, Change& change, Arena& arena, 
   const Table& table = *tracked.table();
   change.table = &table;
   // A deferred change will meet exactly the rows that it met at the source.
-  if (tracked.deferred() == nullptr) change.tolerant |= tracked.work().tolerant();
+  if (tracked.deferred() == nullptr && tracked.work().tolerant()) {
+    change.tolerant = change.tolerant || !must_find_row(tracked.work(), change);
+  }
   if (change.before != nullptr && !has_key(table, change.before)) {
     return blame_source(
         table.name, fail(ErrorKind::kFatal,
@@ -175,8 +180,18 @@ Status RowApplier::pass_on(TrackedTable& tracked, Change& change, Arena& arena, 
     change.after = nullptr;
   }
   TRY(spellings_.note(table, {&change, 1}));
+  if (holds_tables_ && may_hold_large_values(arena) && !shaper_.is_filtered(table)) {
+    release_replaced_values(change, arena);
+  }
   if (!TRY(shaper_.shape(change, arena, shaped_)) || change.incomplete) read_again(tracked, change);
   return {};
+}
+
+// A part of a row cannot stand in for one that is missing, and no read would bring that row. To
+// skip the change is a loss, which only a start with no copy or an accepted gap allows.
+bool RowApplier::must_find_row(const TableWork& work, const Change& change) const {
+  return !can_read_source_ && !work.partial && change.operation == Operation::kUpdate &&
+         !is_whole(*change.table, change.after) && read_gaps(committer_.checkpoint()).empty();
 }
 
 Status RowApplier::send_cascaded(TrackedTable& tracked, const BatchPtr& rows) {

@@ -58,6 +58,7 @@ class RowApplier final : public ReadTarget {
   };
 
   Status pass_on(TrackedTable& tracked, Change& change, Arena& arena, Handling handling);
+  [[nodiscard]] bool must_find_row(const TableWork& work, const Change& change) const;
   Status send_cascaded(TrackedTable& tracked, const BatchPtr& rows);
   Result<bool> find_old_row(Change& change, const BatchPtr& batch);
   Status make_way(TrackedTable& tracked, std::span<const Change> changes, const BatchPtr& batch);
@@ -69,6 +70,7 @@ class RowApplier final : public ReadTarget {
   Shaper& shaper_;
   Committer& committer_;
   const bool holds_tables_;
+  const bool can_read_source_;
   TargetView& view_;
   OwnValues& own_values_;
   RegionRemover remover_;
