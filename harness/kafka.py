@@ -137,6 +137,13 @@ class Broker:
         query = "&".join(f"{name.replace('_', '-')}={value}" for name, value in settings.items())
         return f"kafka://{self.servers}/{prefix}{'?' if query else ''}{query}"
 
+    def user_address(self, prefix: str) -> str:
+        """An address that logs in as USER, the only account that ACLs apply to."""
+        return (
+            f"kafka://{USER}:{PASSWORD}@127.0.0.1:{self.secure_port}/{prefix}?security.protocol="
+            f"SASL_SSL&ssl.ca.location={self.certificate}&sasl.mechanism=PLAIN"
+        )
+
     def client_settings(self) -> dict[str, Any]:
         return {"bootstrap.servers": self.servers, "log_level": 0}
 
@@ -183,6 +190,19 @@ class Broker:
         resource = ResourceType.GROUP, group, ResourcePatternType.LITERAL
         rule = AclBinding(*resource, f"User:{USER}", "*", AclOperation.ALL, AclPermissionType.DENY)
         admin.create_acls([rule])[rule].result(_TIMEOUT)
+
+    def hide_settings(self, topic: str) -> None:
+        """Lets USER do anything with a topic but read its settings."""
+        admin = self.admin()
+        resource = ResourceType.TOPIC, topic, ResourcePatternType.LITERAL
+        rules = [
+            AclBinding(*resource, "User:*", "*", AclOperation.ALL, AclPermissionType.ALLOW),
+            AclBinding(
+                *resource, "User:*", "*", AclOperation.DESCRIBE_CONFIGS, AclPermissionType.DENY
+            ),
+        ]
+        for answer in admin.create_acls(rules).values():
+            answer.result(_TIMEOUT)
 
     def delete_before(self, topic: str, offset: int) -> None:
         """As retention would, in the topic's first partition."""

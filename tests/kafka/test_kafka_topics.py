@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness import KILLED, STOPPED, Pipeline, assert_equal
-from harness.kafka import PASSWORD, USER, Record
+from harness.kafka import Record
 from support.message_consumer import Consumer, compacted
 
 COMPACT = {"cleanup.policy": "compact"}
@@ -228,11 +228,18 @@ def test_truncations_leave_the_state_topic_once_their_messages_have_gone(
 
 def test_a_group_that_is_denied_is_named(source, broker, prefix):
     broker.deny_group(f"tailrace.{prefix}")
-    address = (
-        f"kafka://{USER}:{PASSWORD}@127.0.0.1:{broker.secure_port}/{prefix}?security.protocol="
-        f"SASL_SSL&ssl.ca.location={broker.certificate}&sasl.mechanism=PLAIN"
-    )
+    address = broker.user_address(prefix)
     assert f"the group tailrace.{prefix}\n" in Pipeline(source, address).catch_up(expect=2).log
+
+
+def test_a_topic_whose_settings_are_hidden_is_not_written(source, broker, prefix):
+    source.execute(TABLE)
+    topic = f"{prefix}.{source.name}.t"
+    broker.create_topic(topic, **COMPACT)
+    broker.hide_settings(topic)
+    pipeline = Pipeline(source, broker.user_address(prefix))
+    assert "DescribeConfigs" in pipeline.catch_up(expect=2).log
+    assert broker.read(topic) == []
 
 
 def test_keys_stay_in_their_partitions_when_more_are_added(source, broker, prefix):

@@ -1,9 +1,11 @@
 """Kafka as a source, where another writer or the broker leaves something unsaid."""
 
 import json
+import subprocess
 import time
 
 import pytest
+from confluent_kafka import Producer
 
 from harness import STOPPED, Pipeline
 from harness.debezium import Debezium
@@ -90,6 +92,65 @@ def test_a_placeholder_for_a_row_that_was_never_read_stops_it(sqlite_sink, broke
     broker.send([message(topic, 1, op="u", after={"id": 1, "n": 1, "body": PLACEHOLDER})])
     assert "REPLICA IDENTITY FULL" in pipeline.catch_up(expect=STOPPED).log
     assert sqlite_sink.execute("SELECT * FROM t") == []
+
+
+@pytest.mark.parametrize("policy", ["merge", "adopt"])
+def test_a_placeholder_for_a_missing_row_stops_it_among_older_rows_too(
+    sqlite_sink, broker, prefix, policy
+):
+    topic = f"{prefix}.shop.t"
+    broker.create_topic(topic)
+    sqlite_sink.script(
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER, body TEXT);"
+        "INSERT INTO t VALUES (1, 0, 'large')"
+    )
+    pipeline = Pipeline(broker.address(prefix), sqlite_sink, "--existing", policy)
+    broker.send([message(topic, 2, op="c", after={"id": 2, "n": 0, "body": "new"})])
+    pipeline.catch_up()
+    broker.send(
+        message(topic, key, op="u", after={"id": key, "n": 1, "body": PLACEHOLDER})
+        for key in (1, 3, 4)
+    )
+    assert "REPLICA IDENTITY FULL" in pipeline.catch_up(expect=STOPPED).log
+    expected = [(1, 1, "large"), (2, 0, "new")]
+    assert sqlite_sink.execute("SELECT * FROM t") == expected
+    pipeline.command("position set", "--to", f"{topic}:0:3", "--accept-loss", "not needed")
+    pipeline.catch_up()
+    assert sqlite_sink.execute("SELECT * FROM t") == expected
+
+
+def test_catching_up_includes_what_an_undecided_transaction_hides(sqlite_sink, broker, prefix):
+    topic = f"{prefix}.shop.t"
+    broker.create_topic(topic)
+    broker.send([insert(topic, 1)])
+    producer = Producer(broker.client_settings() | {"transactional.id": prefix})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    undecided = insert(topic, 2)
+    producer.produce(topic, undecided.value, undecided.key)
+    producer.flush(60)
+    broker.send([insert(topic, 3)])
+    process = Pipeline(broker.address(prefix), sqlite_sink).start("--until", "caught-up")
+    process.wait_for_log("starting")
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.popen.wait(3)
+    producer.commit_transaction(60)
+    process.wait()
+    assert sqlite_sink.execute("SELECT id FROM t") == [(1,), (2,), (3,)]
+
+
+def test_a_hole_in_a_topic_whose_settings_are_hidden_stops_it(sqlite_sink, broker, prefix):
+    topic = f"{prefix}.shop.t"
+    broker.create_topic(topic)
+    producer = Producer(broker.client_settings() | {"transactional.id": prefix})
+    producer.init_transactions(60)
+    for record in insert(topic, 1), insert(topic, 2):  # Each commit leaves a hole.
+        producer.begin_transaction()
+        producer.produce(topic, record.value, record.key)
+        producer.commit_transaction(60)
+    broker.hide_settings(topic)
+    pipeline = Pipeline(broker.user_address(prefix), sqlite_sink)
+    assert "DescribeConfigs" in pipeline.catch_up(expect=2).log
 
 
 def maxwell(topic, partition, key, old_key=None):

@@ -217,7 +217,7 @@ Result<std::map<std::string, std::string>> Client::topic_ids(
   return ids;
 }
 
-Result<std::optional<Properties>> Client::topic_settings(const std::string& topic) {
+Result<Properties> Client::topic_settings(const std::string& topic) {
   const std::unique_ptr<rd_kafka_ConfigResource_t, Destroyer<rd_kafka_ConfigResource_destroy>>
       resource(rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));
   const std::string action = text("read the settings of the topic {} on", topic);
@@ -230,7 +230,13 @@ Result<std::optional<Properties>> Client::topic_settings(const std::string& topi
       rd_kafka_event_DescribeConfigs_result(event.get()), &count);
   const auto code =
       count > 0 ? rd_kafka_ConfigResource_error(found[0]) : RD_KAFKA_RESP_ERR__BAD_MSG;
-  if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) return std::nullopt;
+  if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
+    return fail(ErrorKind::kConfig,
+                text("the account may not read the settings of the topic {}, so nothing tells "
+                     "which of its messages the broker removes",
+                     topic),
+                "Grant the account DescribeConfigs on that topic.");
+  }
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return failure(action, code);
   const auto* const* entries = rd_kafka_ConfigResource_configs(found[0], &count);
   Properties settings;

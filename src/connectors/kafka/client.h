@@ -62,8 +62,8 @@ class Client {
   Result<std::string> cluster_id();
   // What tells each topic from an earlier one of its name. Brokers before 2.8 give none.
   Result<std::map<std::string, std::string>> topic_ids(const std::map<std::string, int>& topics);
-  // A topic's configuration. Nothing if the account may not see it.
-  Result<std::optional<Properties>> topic_settings(const std::string& topic);
+  // A topic's configuration.
+  Result<Properties> topic_settings(const std::string& topic);
   // One that exists is left as it is. Nothing for a count means the broker's default.
   Status create_topic(const std::string& name, std::optional<int> partitions,
                       std::optional<int> replicas, const Properties& config);

@@ -73,8 +73,12 @@ class KafkaSource final : public Source {
     return TRY(OffsetPosition::parse(serialized)).clone();
   }
 
+  // A transaction is committed before its partitions show that, and one that is open hides all that
+  // follows it. So the end lies past the transactions that still seem open.
   Result<std::unique_ptr<Position>> end() override {
-    return std::make_unique<OffsetPosition>(TRY(topics_.offsets_at(*client_, RD_KAFKA_OFFSET_END)));
+    if (!onlooker_) onlooker_ = TRY(Client::open_reader(topics_.settings, 0, Client::Sight::kAll));
+    return std::make_unique<OffsetPosition>(
+        TRY(topics_.offsets_at(*onlooker_, RD_KAFKA_OFFSET_END)));
   }
 
   Result<std::unique_ptr<ChangeStream>> stream(const Position& position,
@@ -205,6 +209,7 @@ class KafkaSource final : public Source {
   const TopicSet topics_;
   const SourceOptions options_;
   const std::unique_ptr<Client> client_;
+  std::unique_ptr<Client> onlooker_;
 };
 
 }  // namespace

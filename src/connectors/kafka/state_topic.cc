@@ -2,7 +2,6 @@
 
 #include <xxhash.h>
 
-#include "base/log.h"
 #include "base/text.h"
 
 namespace tailrace::kafka {
@@ -151,15 +150,9 @@ Status check_state_topic(Client& client, const std::string& topic, int partition
                      partitions),
                 "If no pipeline has used it, delete it, and Tailrace makes it again.");
   }
-  std::optional<Properties> settings = TRY(client.topic_settings(topic));
-  if (!settings) {
-    log_warning(
-        text("the account may not read the settings of {}, which must be compacted", topic));
-    return {};
-  }
-  const std::string& policy = (*settings)["cleanup.policy"];
-  const bool is_kept =
-      (*settings)["retention.ms"] == "-1" && (*settings)["retention.bytes"] == "-1";
+  Properties settings = TRY(client.topic_settings(topic));
+  const std::string& policy = settings["cleanup.policy"];
+  const bool is_kept = settings["retention.ms"] == "-1" && settings["retention.bytes"] == "-1";
   if (!policy.contains("delete") || is_kept) return {};
   return fail(ErrorKind::kConfig,
               text("the topic {} has cleanup.policy={}, so retention would remove its checkpoints",

@@ -209,7 +209,7 @@ Status TableTopics::make_ready(Topic& topic, std::optional<int> partitions) {
   const int count =
       existing_.contains(topic.name) ? existing_[topic.name] : TRY(count_partitions(topic));
   if (topic.spread <= 0 || topic.spread > count) topic.spread = count;
-  Properties settings = TRY(admin_.topic_settings(topic.name)).value_or(Properties());
+  Properties settings = TRY(admin_.topic_settings(topic.name));
   topic.is_compacted = settings["cleanup.policy"].contains("compact");
   return {};
 }

@@ -1,6 +1,5 @@
 #include "connectors/kafka/tombstone_watch.h"
 
-#include "base/log.h"
 #include "base/text.h"
 
 namespace tailrace::kafka {
@@ -68,15 +67,10 @@ Result<bool> TombstoneWatch::is_compacted(const std::string& topic) {
 Result<std::optional<std::int64_t>> TombstoneWatch::retention_of(const std::string& topic) {
   Retention& retention = retentions_[topic];
   if (Clock::now() >= retention.good_until) {
-    std::optional<Properties> settings = TRY(client_.topic_settings(topic));
+    Properties settings = TRY(client_.topic_settings(topic));
     retention = {.good_until = Clock::now() + kAskAgainAfter};
-    if (!settings) {
-      log_warning(
-          text("the account may not read the settings of {} (DescribeConfigs), so it is "
-               "taken for a topic that is not compacted",
-               topic));
-    } else if ((*settings)["cleanup.policy"].contains("compact")) {
-      retention.millis = parse_number<std::int64_t>((*settings)["delete.retention.ms"]);
+    if (settings["cleanup.policy"].contains("compact")) {
+      retention.millis = parse_number<std::int64_t>(settings["delete.retention.ms"]);
     }
   }
   return retention.millis;
