@@ -1,11 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
-#include "model/schema.h"
+#include "model/change.h"
 
 namespace tailrace {
 
@@ -17,6 +18,7 @@ class OwnColumns {
     std::size_t column = 0;  // In the pipeline's definition of the table.
     bool nullable = false;
     bool is_computed = false;  // By the target, so that it cannot be set.
+    std::size_t prefix = 0;    // As in `Index::Part`.
   };
 
   // How a tolerant write to one table can push other rows out.
@@ -31,6 +33,10 @@ class OwnColumns {
   // constant default. It may read every row.
   virtual Result<std::optional<std::string>> find_own_values(const Table& table) = 0;
   virtual Result<Displacement> displacement(const Table& table) = 0;
+  // As `SinkReader::find`, but a column of `index` is compared only as far as its prefix.
+  virtual Result<BatchPtr> find_colliding(const Table& table, std::span<const UniqueColumn> index,
+                                          std::span<const Value* const> predicates,
+                                          std::span<const std::size_t> columns) = 0;
 };
 
 }  // namespace tailrace

@@ -243,6 +243,72 @@ def test_a_repair_past_a_conflict_keeps_the_own_values_of_the_row_in_the_way(sou
     assert target.rows("id, u, note") == expected
 
 
+def copy_with_an_index(source, mysql_sink, column, index):
+    source.execute(
+        f"CREATE TABLE t (id INT PRIMARY KEY, u {column}, UNIQUE ({index}));"
+        "INSERT INTO t VALUES (1, 'one'), (2, 'two'), (3, 'three')"
+    )
+    pipeline = Pipeline(source, mysql_sink)
+    pipeline.catch_up()
+    mysql_sink.execute("ALTER TABLE t ADD note INT; UPDATE t SET note = id")
+    return pipeline
+
+
+@pytest.mark.parametrize("column", ["TEXT", "VARCHAR(20) NOT NULL"])
+def test_rows_that_collide_only_in_a_prefix_keep_their_own_values(source, mysql_sink, column):
+    pipeline = copy_with_an_index(source, mysql_sink, column, "u(2)")
+    unlogged(source, "DELETE FROM t; INSERT INTO t VALUES (1, 'TWin'), (2, 'thaw'), (3, 'only')")
+    pipeline.command("backfill")
+    expected = [(1, "TWin", 1), (2, "thaw", 2), (3, "only", 3)]
+    assert mysql_sink.execute("SELECT * FROM t ORDER BY id") == expected
+
+
+def test_a_repair_past_a_conflict_in_a_prefix_keeps_the_own_values(source, mysql_sink):
+    pipeline = copy_with_an_index(source, mysql_sink, "TEXT", "u(2)")
+    unlogged(source, "UPDATE t SET u = 'first' WHERE id = 1")
+    source.execute("INSERT INTO t VALUES (4, 'only')")
+    pipeline.catch_up(expect=STOPPED)
+    pipeline.command("verify", "--repair")
+    expected = [(1, "first", 1), (2, "two", 2), (3, "three", 3), (4, "only", None)]
+    assert mysql_sink.execute("SELECT * FROM t ORDER BY id") == expected
+
+
+def test_no_row_is_displaced_through_an_index_on_an_expression(source, mysql_sink):
+    pipeline = copy_with_an_index(source, mysql_sink, "VARCHAR(20)", "(LEFT(u, 2))")
+    mysql_sink.execute("ALTER TABLE t ADD UNIQUE ((LEFT(u, 2)))")
+    unlogged(source, "UPDATE t SET u = ELT(id, 'twin', 'second', u) ORDER BY id DESC")
+    assert "Another row is in the way" in pipeline.command("backfill", expect=STOPPED).log
+    assert mysql_sink.execute("SELECT note FROM t ORDER BY id") == [(1,), (2,), (3,)]
+
+
+def test_a_part_of_a_unique_value_displaces_no_own_values(source, sqlite_sink):
+    source.execute(
+        "CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT, UNIQUE (a, b));"
+        "INSERT INTO t VALUES (1, 0, 1), (2, 0, 2)"
+    )
+    pipeline = Pipeline(source, sqlite_sink)
+    pipeline.catch_up()
+    sqlite_sink.script(
+        "CREATE UNIQUE INDEX one ON t (a, b); ALTER TABLE t ADD note INT; UPDATE t SET note = id"
+    )
+    unlogged(source, "UPDATE t SET b = 5 WHERE id = 1")
+    source.execute("SET binlog_row_image = MINIMAL; UPDATE t SET b = 1 WHERE id = 2")
+    pipeline.catch_up("--on-conflict", "repair", expect=STOPPED)
+    assert sqlite_sink.execute("SELECT id, note FROM t ORDER BY id") == [(1, 1), (2, 2)]
+
+
+def test_adopted_rows_keep_their_own_values_while_older_changes_are_replayed(source, mysql_sink):
+    source.execute("CREATE TABLE t (id INT PRIMARY KEY, u INT UNIQUE); INSERT INTO t VALUES (1, 1)")
+    start = source.value("SELECT @@gtid_executed")
+    source.execute("INSERT INTO t VALUES (2, 2); DELETE FROM t WHERE id = 2; UPDATE t SET u = 2")
+    mysql_sink.execute(
+        "CREATE TABLE t (id INT PRIMARY KEY, u INT UNIQUE, note INT);INSERT INTO t VALUES (1, 2, 7)"
+    )
+    # In one commit, the insert and the delete would fold to nothing.
+    Pipeline(source, mysql_sink, "--from", start, "--existing", "adopt").catch_up("--batch-rows", 1)
+    assert mysql_sink.execute("SELECT * FROM t") == [(1, 2, 7)]
+
+
 ONLINE_SCHEMA_CHANGE = """
     CREATE TABLE _t_gho (id INT PRIMARY KEY, n INT); INSERT INTO _t_gho VALUES (1, 7);
     RENAME TABLE t TO _t_del, _t_gho TO t; DROP TABLE _t_del"""
@@ -265,8 +331,12 @@ def test_own_values_outlast_the_swap_of_a_copy_that_is_not_selected(source, sqli
 
 @pytest.mark.parametrize(
     ("selection", "change", "tables"),
-    [("*", ONLINE_SCHEMA_CHANGE, [("t",)]), ("t", "RENAME TABLE t TO elsewhere", [])],
-    ids=["swap", "out of the selection"],
+    [
+        ("*", ONLINE_SCHEMA_CHANGE, [("t",)]),
+        ("*", ONLINE_SCHEMA_CHANGE.replace("_t_del,", "_t_del; RENAME TABLE"), [("t",)]),
+        ("t", "RENAME TABLE t TO elsewhere", []),
+    ],
+    ids=["swap", "swap in two steps", "out of the selection"],
 )
 def test_a_rename_stops_before_it_costs_own_values(source, sqlite_sink, selection, change, tables):
     pipeline = copy_with_a_note(source, sqlite_sink, "--tables", selection)

@@ -88,8 +88,7 @@ class StepRunner {
     const bool by_predicate =
         step_.kind == Step::Kind::kDeleteWhere || step_.kind == Step::Kind::kUpdateWhere;
     const std::string_view verb = row.after == nullptr ? "delete" : "update";
-    // Otherwise the update itself displaces rows.
-    if (step_.kind == Step::Kind::kPatch && step_.tolerant && layout_.has_own_unique &&
+    if (step_.kind == Step::Kind::kPatch && step_.tolerant && !may_displace_blindly() &&
         !table_.key.empty()) {
       TRY(clear_the_way(row));
     }
@@ -113,6 +112,12 @@ class StepRunner {
       return sql::missing_row(verb, table_, sql::describe_row(table_, row.before));
     }
     return {};
+  }
+
+  // Whether an update may itself displace whichever rows are in its way. Where it gives only a part
+  // of a unique value, the pipeline has had no way to save the own values of such a row.
+  [[nodiscard]] bool may_displace_blindly() const {
+    return !layout_.has_own_unique && (!layout_.has_extra_columns || table_.key.empty());
   }
 
   // Learns the ids of many rows of a table with no key.
@@ -260,7 +265,7 @@ class StepRunner {
     const auto moves = [&](std::size_t i) {
       return !row.after[i].is_absent() && row.after[i] != row.before[i];
     };
-    const bool displaces = step_.tolerant && !layout_.has_own_unique &&
+    const bool displaces = step_.tolerant && may_displace_blindly() &&
                            (layout_.has_second_unique || std::ranges::any_of(table_.key, moves));
     draft_.start(pick(displaces, "UPDATE OR REPLACE ", "UPDATE OR ABORT ", "UPDATE "), table_);
     for (std::size_t i = 0; i < table_.columns.size(); ++i) {

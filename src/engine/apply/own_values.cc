@@ -35,7 +35,8 @@ Value stand_in(const Column& column, std::uint64_t number, Arena& arena) {
   }
   const std::size_t length = std::min<std::size_t>(
       column.length > 0 ? column.length : kStandInCharacters, kStandInCharacters);
-  std::string tail = digits.substr(digits.size() - length);
+  // The digit that changes most often comes first, so that even short prefixes differ.
+  std::string tail(digits.rbegin(), digits.rbegin() + static_cast<std::ptrdiff_t>(length));
   if (column.type == Type::kText && (type.contains("char") || type.contains("text"))) {
     return Value::of_text(arena.copy(tail));
   }
@@ -65,8 +66,7 @@ Value* only(const Table& table, const Value* row, std::span<const std::size_t> c
 
 OwnValues::OwnValues(Sink& sink, Shaper& shaper, TargetView& view, Committer& committer,
                      bool may_be_lost)
-    : reader_(sink.reader()),
-      own_columns_(sink.own_columns()),
+    : own_columns_(sink.own_columns()),
       shaper_(shaper),
       view_(view),
       committer_(committer),
@@ -169,7 +169,7 @@ Result<std::vector<const Value*>> OwnValues::find_stale_holders(const Table& tar
       predicates.push_back(only(target, row, columns, arena));
     }
   }
-  const BatchPtr found = TRY(reader_->find(target, predicates, wanted));
+  const BatchPtr found = TRY(own_columns_->find_colliding(target, index, predicates, wanted));
   std::vector<const Value*> holders;
   for (const Change& row : found->changes) {
     if (!rightful.contains(encode_columns(row.after, wanted)) &&
@@ -185,16 +185,16 @@ Result<std::optional<std::vector<Change>>> OwnValues::move_aside(
     std::span<const Change> shaped, Arena& arena) {
   UniqueIndex parts = index;
   std::ranges::stable_partition(parts, &OwnColumns::UniqueColumn::nullable);
-  for (const auto& [column, nullable, is_computed] : parts) {
-    if (is_computed || std::ranges::contains(target.key, column)) continue;
+  for (const OwnColumns::UniqueColumn& part : parts) {
+    if (part.is_computed || std::ranges::contains(target.key, part.column)) continue;
     const std::vector<Value> values =
-        nullable ? std::vector(holders.size(), Value::null())
-                 : TRY(find_unused_values(target, column, holders.size(), shaped, arena));
+        part.nullable ? std::vector(holders.size(), Value::null())
+                      : TRY(find_unused_values(target, part, holders.size(), shaped, arena));
     if (values.size() < holders.size()) continue;
     std::vector<Change> updates;
     for (std::size_t i = 0; i < holders.size(); ++i) {
       auto* after = arena.make<Value>(target.columns.size());
-      after[column] = values[i];
+      after[part.column] = values[i];
       updates.push_back({.operation = Operation::kUpdate,
                          .tolerant = true,
                          .table = &target,
@@ -206,15 +206,18 @@ Result<std::optional<std::vector<Change>>> OwnValues::move_aside(
   return std::nullopt;
 }
 
-Result<std::vector<Value>> OwnValues::find_unused_values(const Table& target, std::size_t column,
+Result<std::vector<Value>> OwnValues::find_unused_values(const Table& target,
+                                                         const OwnColumns::UniqueColumn& part,
                                                          std::size_t count,
                                                          std::span<const Change> shaped,
                                                          Arena& arena) {
+  const std::size_t column = part.column;
   const std::span<const std::size_t> columns(&column, 1);
   // A collation may take a value in capitals for the same.
   const auto spelling = [&](const Value* row) {
-    return row[column].kind() == Value::Kind::kText ? to_lower(row[column].bytes())
-                                                    : encode_columns(row, columns);
+    if (!row[column].has_bytes()) return encode_columns(row, columns);
+    return to_lower(
+        row[column].bytes().substr(0, part.prefix > 0 ? part.prefix : std::string_view::npos));
   };
   std::set<std::string> seen;
   for (const Change& change : shaped) {
@@ -229,7 +232,8 @@ Result<std::vector<Value>> OwnValues::find_unused_values(const Table& target, st
       if (row[column].is_absent()) return unused;
       if (seen.insert(spelling(row)).second) candidates.push_back(row);
     }
-    const BatchPtr found = TRY(reader_->find(target, candidates, columns));
+    const BatchPtr found =
+        TRY(own_columns_->find_colliding(target, {&part, 1}, candidates, columns));
     std::set<std::string> held;
     for (const Change& row : found->changes) held.insert(spelling(row.after));
     for (const Value* row : candidates) {

@@ -43,12 +43,12 @@ class OwnValues {
                                                         std::span<const Change> shaped,
                                                         Arena& arena);
   // At most `count` values that neither the target nor the changes have in the column.
-  Result<std::vector<Value>> find_unused_values(const Table& target, std::size_t column,
+  Result<std::vector<Value>> find_unused_values(const Table& target,
+                                                const OwnColumns::UniqueColumn& part,
                                                 std::size_t count, std::span<const Change> shaped,
                                                 Arena& arena);
   Status allow_displacing(const Table& source, const Table& target);
 
-  SinkReader* const reader_;       // Not null if there are own columns.
   OwnColumns* const own_columns_;  // Null if the sink has none.
   Shaper& shaper_;
   TargetView& view_;

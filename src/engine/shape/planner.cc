@@ -60,12 +60,17 @@ class Planner {
   // and puts a copy in its place. The rows live on, but the copy's target would lack own columns.
   Status refuse_costly_swap(const SchemaChange& change) const {
     const std::string statement = to_lower(change.statement);
-    if (!follows_ || statement.starts_with("drop") || !statement.contains("rename")) return {};
+    const bool renames = !statement.starts_with("drop") && statement.contains("rename");
+    if (!follows_) return {};
     for (const TableChange& step : change.steps) {
       const bool is_swapped_in =
           step.kind == Kind::kRename &&
           std::ranges::contains(originals_of_shadow(step.before->name), step.after->name);
-      if (!is_swapped_in && step.kind != Kind::kDrop) continue;
+      const bool is_put_aside =
+          step.kind == Kind::kRename
+              ? std::ranges::contains(originals_of_shadow(step.after->name), step.before->name)
+              : renames && step.kind == Kind::kDrop;
+      if (!is_swapped_in && !is_put_aside) continue;
       const Member* original = layout_.find((is_swapped_in ? step.after : step.before)->name);
       if (original == nullptr || original->target->merged) continue;
       if (const auto own = TRY(find_own_values(*original->target))) {

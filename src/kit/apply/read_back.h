@@ -12,6 +12,9 @@ namespace tailrace::sql {
 // Which rows to read back.
 struct Query {
   std::span<const Value* const> predicates;  // Any may match. None means every row.
+  // For each column, how much of it the predicates compare, as in `Index::Part`. Only a target
+  // whose indexes have prefixes is given any.
+  std::span<const std::size_t> prefixes;
   std::span<const std::size_t> columns;
   // The keys in (after, last]. Each has a value for each column of the key, or is empty and open.
   std::vector<Value> after;

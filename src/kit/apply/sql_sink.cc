@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "base/large_bytes.h"
 #include "base/text.h"
@@ -112,12 +113,21 @@ Result<OwnColumns::Displacement> SqlSink::displacement(const Table& table) {
   for (const Layout::ImpliedIndex& index : layout->implied_indexes) {
     if (index.is_key) continue;
     std::vector<UniqueColumn>& columns = found.indexes.emplace_back();
-    for (const std::size_t column : index.columns) {
+    for (const auto [column, prefix] : std::views::zip(index.columns, index.prefixes)) {
       columns.push_back(
-          {column, layout->places[column].definition.nullable, !layout->writes(column)});
+          {column, layout->places[column].definition.nullable, !layout->writes(column), prefix});
     }
   }
   return found;
+}
+
+Result<BatchPtr> SqlSink::find_colliding(const Table& table, std::span<const UniqueColumn> index,
+                                         std::span<const Value* const> predicates,
+                                         std::span<const std::size_t> columns) {
+  if (predicates.empty()) return std::make_shared<Batch>();
+  std::vector<std::size_t> prefixes(table.columns.size());
+  for (const UniqueColumn& part : index) prefixes[part.column] = part.prefix;
+  return read(table, {.predicates = predicates, .prefixes = prefixes, .columns = columns});
 }
 
 Result<bool> SqlSink::keeps_order(const Table& table, std::size_t column) {

@@ -75,6 +75,9 @@ class SqlSink : public Sink, SinkWriter, SinkReader, OwnColumns, RangeDeletes {
 
   Result<std::optional<std::string>> find_own_values(const Table& table) final;
   Result<Displacement> displacement(const Table& table) final;
+  Result<BatchPtr> find_colliding(const Table& table, std::span<const UniqueColumn> index,
+                                  std::span<const Value* const> predicates,
+                                  std::span<const std::size_t> columns) final;
 
   Result<bool> keeps_order(const Table& table, std::size_t column) final;
   Status delete_within(const BatchPtr& owner, const Change& change, const KeyRegion& region) final;

@@ -27,6 +27,14 @@ void append_order_term(std::string& out, const sql::Layout& layout, std::size_t 
   }
 }
 
+// It compares as the target's index does, and so under the target's collation.
+void append_prefix_equality(std::string& out, const sql::Layout& layout, std::size_t column,
+                            std::size_t prefix, const Value& value) {
+  out += text("LEFT({},{})=LEFT(", quote_identifier(target_of(layout, column).name), prefix);
+  append_value(out, layout, column, value);
+  out += text(",{})", prefix);
+}
+
 }  // namespace
 
 bool is_error_value(const Column& column, const Value& value) {
@@ -143,7 +151,8 @@ void append_exact_match(std::string& out, const sql::Layout& layout, const Diale
 }
 
 void append_predicates(std::string& out, const sql::Layout& layout, const Dialect& dialect,
-                       std::span<const Value* const> predicates) {
+                       std::span<const Value* const> predicates,
+                       std::span<const std::size_t> prefixes) {
   const Table& table = *layout.table;
   // Each column, and how to read it if its collation in the target is not the source's.
   std::vector<std::pair<std::size_t, std::string>> terms;
@@ -161,7 +170,9 @@ void append_predicates(std::string& out, const sql::Layout& layout, const Dialec
     if (i > 0) out += " OR ";
     for (const auto& [column, recollated] : terms) {
       if (column != terms.front().first) out += " AND ";
-      if (recollated.empty()) {
+      if (!prefixes.empty() && prefixes[column] > 0) {
+        append_prefix_equality(out, layout, column, prefixes[column], predicates[i][column]);
+      } else if (recollated.empty()) {
         append_equality(out, layout, column, predicates[i][column]);
       } else {
         out += recollated;

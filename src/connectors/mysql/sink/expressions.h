@@ -36,8 +36,10 @@ void append_exact_match(std::string& out, const sql::Layout& layout, const Diale
 
 // Appends a condition for the rows that any of the predicates matches under the source's
 // collations. All have the same columns present. As in a foreign key, NULL equals nothing.
+// `prefixes` is as in `sql::Query`.
 void append_predicates(std::string& out, const sql::Layout& layout, const Dialect& dialect,
-                       std::span<const Value* const> predicates);
+                       std::span<const Value* const> predicates,
+                       std::span<const std::size_t> prefixes = {});
 
 // Whether `append_predicates` must convert the column, so that no index serves.
 bool is_recollated(const sql::Layout& layout, const Dialect& dialect, std::size_t column);

@@ -117,7 +117,7 @@ class RowReader {
       const auto some = predicates.first(std::min(predicates.size(), kAlternativesPerQuery));
       predicates = predicates.subspan(some.size());
       std::string condition;
-      append_predicates(condition, layout_, dialect_, some);
+      append_predicates(condition, layout_, dialect_, some, query_.prefixes);
       TRY(fetch(condition));
     }
     return {};

@@ -246,6 +246,11 @@ class PaimonSink final : public Sink, SinkWriter, SinkReader, OwnColumns {
 
   // A Paimon table has no unique index but its key.
   Result<Displacement> displacement(const Table& /*table*/) override { return Displacement(); }
+  Result<BatchPtr> find_colliding(const Table& table, std::span<const UniqueColumn> /*index*/,
+                                  std::span<const Value* const> predicates,
+                                  std::span<const std::size_t> columns) override {
+    return find(table, predicates, columns);
+  }
 
   [[nodiscard]] std::unique_ptr<objects::Store> open_store() const {
     if (settings_.s3) return objects::open_s3_store(*settings_.s3);
