@@ -11,15 +11,15 @@
 namespace tailrace {
 namespace {
 
+using Touch = Window::Touch;
+
+constexpr Duration kPostponement(250);
+
 // A source with no collations can still have a type of string that ignores case.
 bool has_one_spelling(const Column& column) {
   const bool is_string = column.type == Type::kText && column.logical_type == LogicalType::kPlain;
   return compares_by_bytes(column) && !(is_string && column.comparison == TextComparison::kOther);
 }
-
-using Touch = Window::Touch;
-
-constexpr Duration kPostponement(250);
 
 bool may_pass(const Chunk& chunk) {
   return chunk.refusal && chunk.refusal->kind == ErrorKind::kTransient;
