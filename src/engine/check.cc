@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "engine/apply/rule_changes.h"
 #include "engine/apply/schema_applier.h"
 #include "engine/apply/table_parker.h"
 #include "engine/neighbours/neighbours.h"
@@ -128,7 +129,12 @@ class Checker {
           {Severity::kWarning,
            text("the rules of {} have changed, so it will be copied again", table->name.display()),
            "Put the earlier rules back if you did not mean that."});
-      if (const TablePtr target = shaper->target_of(*table)) reshaped.insert(target->name);
+      const TableWork work = TRY(TableWork::parse(checkpoint.at(table_entry_name(table->name))));
+      note(require_followed(table->name, &work));
+      const TablePtr target = shaper->target_of(*table);
+      if (!target) continue;
+      note(allow_reshaping(options_, traits, *shaper, *table, work));
+      reshaped.insert(target->name);
     }
     std::erase_if(targets, [&](const TablePtr& target) { return reshaped.contains(target->name); });
     return {};

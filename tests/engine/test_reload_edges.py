@@ -75,8 +75,10 @@ def test_a_source_with_no_tables_to_read_refuses_a_reload(tmp_path, sqlite_sink,
 def test_what_additive_would_keep_is_not_lost_to_a_reload_under_way(source, sqlite_sink, ddl):
     pipeline = copied(source, sqlite_sink, *ADDITIVE, *RELOAD)
     source.execute(ddl)
-    run = pipeline.catch_up(*MASK, expect=None, timeout=30)
-    assert sqlite_sink.value("SELECT COUNT(v) FROM t") == 3, run.log
+    assert "--delete-kept" in pipeline.catch_up(*MASK, expect=STOPPED).log
+    assert sqlite_sink.value("SELECT COUNT(v) FROM t") == 3
+    pipeline.catch_up(*MASK, "--delete-kept")
+    assert sqlite_sink.value("SELECT COUNT(name) FROM t") == 0
 
 
 def test_a_table_that_additive_keeps_after_a_drop_does_not_silently_stay_unmasked(
@@ -84,8 +86,7 @@ def test_a_table_that_additive_keeps_after_a_drop_does_not_silently_stay_unmaske
 ):
     pipeline = copied(source, sqlite_sink, *ADDITIVE, *RELOAD)
     source.execute("DROP TABLE t")
-    run = pipeline.catch_up("--drop-column", "t.name", expect=None, timeout=30)
-    assert run.status != 0 or "name1" not in str(sqlite_sink.execute("SELECT * FROM t")), run.log
+    assert "--delete-kept" in pipeline.catch_up("--drop-column", "t.name", expect=STOPPED).log
 
 
 @pytest.mark.parametrize("consent", [(), ("--delete-kept",)])
@@ -176,8 +177,8 @@ def test_the_history_of_a_versioned_table_outlasts_a_reload(source, target):
     target.execute("ALTER TABLE t ADD SYSTEM VERSIONING")
     source.execute("DELETE FROM t WHERE id = 1")
     pipeline.catch_up()
-    run = pipeline.catch_up(*MASK, *RELOAD, expect=None)
-    assert target.value("SELECT COUNT(*) FROM t FOR SYSTEM_TIME ALL WHERE id = 1") == 1, run.log
+    assert "SYSTEM VERSIONING" in pipeline.catch_up(*MASK, *RELOAD, expect=STOPPED).log
+    assert target.value("SELECT COUNT(*) FROM t FOR SYSTEM_TIME ALL WHERE id = 1") == 1
 
 
 def test_sqlite_reloads_a_table_whose_check_names_it(source, sqlite_sink):
@@ -223,14 +224,15 @@ def test_an_unlogged_table_stays_unlogged(source, postgres_sink):
     assert postgres_sink.value("SELECT relpersistence FROM pg_class WHERE relname = 't'") == "u"
 
 
-def test_a_reload_deletes_no_row_of_a_table_that_refers_to_it(source, postgres_sink):
+@pytest.mark.parametrize("ddl", [RETYPE, "TRUNCATE t"])
+def test_emptying_a_table_deletes_no_row_of_one_that_refers_to_it(source, postgres_sink, ddl):
     pipeline = copied(source, postgres_sink)
     postgres_sink.execute(
         "CREATE TABLE notes (id INT REFERENCES t ON DELETE CASCADE); INSERT INTO notes VALUES (1)"
     )
-    source.execute(RETYPE)
-    run = pipeline.catch_up(expect=None)
-    assert postgres_sink.value("SELECT COUNT(*) FROM notes") == 1, run.log
+    source.execute(ddl)
+    assert "part of a foreign key" in pipeline.catch_up(expect=STOPPED).log
+    assert postgres_sink.value("SELECT COUNT(*) FROM notes") == 1
 
 
 def test_values_written_during_a_reload_stop_a_rename_out_of_the_selection(source, sqlite_sink):
@@ -264,12 +266,14 @@ def test_check_foresees_that_a_reload_is_refused(source, sqlite_sink):
     pipeline.command("check", *MASK, expect=1)
 
 
-def test_a_new_rule_lets_a_parked_table_come_back(source, postgres_sink):
+def test_the_advice_for_a_parked_table_with_a_new_rule_brings_it_back(source, postgres_sink):
     pipeline = copied(source, postgres_sink, "--on-table-error", "park", *RELOAD)
     source.execute("UPDATE t SET name = 'a\\0b' WHERE id = 2")
     pipeline.catch_up(expect=STOPPED)
-    pipeline.catch_up("--drop-column", "t.name", expect=STOPPED)
-    pipeline.command("unpark")
+    assert "--exclude" in pipeline.catch_up("--drop-column", "t.name", expect=REFUSED).log
+    pipeline.catch_up("--exclude", "t")
+    postgres_sink.execute("DROP TABLE t")
+    pipeline.catch_up("--drop-column", "t.name")
     assert postgres_sink.value("SELECT COUNT(*) FROM t") == 3
 
 

@@ -173,7 +173,7 @@ def test_mysql_swaps_the_names_unless_something_would_be_lost(source, target):
     source.execute("ALTER TABLE t MODIFY v DECIMAL(12, 3)")
     stop_before_swap(pipeline)
     target.execute("ALTER TABLE t ADD INDEX late (v)")
-    assert "indexes have changed" in pipeline.catch_up().log
+    assert "definition has changed" in pipeline.catch_up().log
     assert "late" in target.execute("SHOW CREATE TABLE t")[0][1]
 
     target.execute("CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES t (id))")

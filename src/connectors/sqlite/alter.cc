@@ -293,12 +293,14 @@ Status make_shadow(Database& database, const TableChange& step) {
   const Table& shadow = *step.shadow;
   TRY(drop_table(database, shadow));
   const std::string definition = TRY(read_definition(database, *step.before));
-  if (definition.empty()) return create_table(database, shadow);
-  TRY(database.run(text("CREATE TABLE {} {}", quote_name(shadow.name.table), definition)));
-  const auto made = TRY(read_table(database, shadow.name.table));
-  if (sql::find_misfits(shadow, *made, Dialect()).empty())
+  const auto made =
+      database.run(text("CREATE TABLE {} {}", quote_name(shadow.name.table), definition));
+  if (!made && made.error().kind != ErrorKind::kRejected) return std::unexpected(made.error());
+  const auto like = TRY(read_table(database, shadow.name.table));
+  if (like && sql::find_misfits(shadow, *like, Dialect()).empty()) {
     return match_indexes(database, shadow, {});
-  // The user's table has its key in an index of its own.
+  }
+  // The user's definition names the table, or leaves the key to an index.
   TRY(drop_table(database, shadow));
   return create_table(database, shadow);
 }

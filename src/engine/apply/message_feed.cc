@@ -346,7 +346,7 @@ Status MessageFeed::follow_arrivals(const SchemaChange& selected, SchemaChange& 
   for (const TableChange& step : selected.steps) {
     if (step.kind != Kind::kCreate && step.kind != Kind::kRename) continue;
     const std::string entry = deselected_entry(step.after->name);
-    const bool returns = committer_.checkpoint().contains(entry);
+    const bool returns = committer_.checkpoint().contains(entry) || committer_.has_edit(entry);
     if (returns) target.state[entry] = std::nullopt;
     const TablePtr home = shaper_.target_of(*step.after);
     if (!home || !may_start_over()) continue;

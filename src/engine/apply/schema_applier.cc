@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "engine/apply/rule_changes.h"
 #include "engine/shape/table_shape.h"
 #include "engine/state/stored_rules.h"
 #include "engine/table/damaged_entry.h"
@@ -71,14 +72,8 @@ Status distrust_ledger(MessageFeed* feed, const SinkTraits& sink, const Table& t
   return feed->ledger().forget(table.name);
 }
 
-Result<const TrackedTable*> require_followed(Reconciler& reconciler, const TableName& name) {
-  const TrackedTable* tracked = reconciler.find(name);
-  if (tracked != nullptr && tracked->work().is_followed()) return tracked;
-  return fail(ErrorKind::kConfig,
-              text("the rules of {} have changed, and it cannot be copied again while it is "
-                   "parked or the source cannot follow it",
-                   name.display()),
-              "Run with its earlier rules until `tailrace status` shows that it streams.");
+const TableWork* work_of(const TrackedTable* tracked) {
+  return tracked != nullptr ? &tracked->work() : nullptr;
 }
 
 // The source tables whose targets a plan may have changed, by their present names.
@@ -233,12 +228,16 @@ Status SchemaApplier::renew_outdated() {
 Status SchemaApplier::copy_rerouted(std::span<const TableName> names) {
   SchemaChange selected;
   for (const TableName& name : names) {
-    const TablePtr table = TRY(require_followed(reconciler_, name))->table();
+    TRY(require_followed(name, work_of(reconciler_.find(name))));
+    const TablePtr table = reconciler_.find(name)->table();
     log_info(text("{} has another target now; its earlier one stays as it is", name.display()));
     reconciler_.remove(name);
     tables_.put(table, nullptr);
     committer_.edit(shaper_.forget(name));
-    if (feed_ != nullptr) TRY(feed_->forget_rows(name));
+    if (feed_ != nullptr) {
+      TRY(feed_->forget_rows(name));
+      feed_->note_deselected(name);  // Its rows may have gone to this target before.
+    }
     selected.steps.push_back(*track({.kind = Kind::kCreate, .after = table, .reload = true}));
   }
   return names.empty() ? Status() : alter_target(selected, nullptr);
@@ -248,23 +247,10 @@ Status SchemaApplier::reload_reshaped(std::span<const TableName> names) {
   if (names.empty()) return {};
   SchemaChange selected;
   for (const TableName& name : names) {
-    const TrackedTable* tracked = TRY(require_followed(reconciler_, name));
+    const TrackedTable* tracked = reconciler_.find(name);
+    TRY(require_followed(name, work_of(tracked)));
     const TablePtr& table = tracked->table();
-    const bool keeps = tracked->work().kept.any() || shaper_.keeps_columns(*table);
-    if (keeps && !options_.delete_kept) {
-      return fail(ErrorKind::kConfig,
-                  text("the target of {} keeps rows or columns on purpose, which would be lost by "
-                       "copying it again under the new rules",
-                       name.display()),
-                  "Put the earlier rules back. Or save what you need, and add --delete-kept.");
-    }
-    if (feed_ != nullptr && !feed_->may_truncate(*table)) {
-      return fail(ErrorKind::kConfig,
-                  text("{} can only be sent under the new rules behind a truncation, which "
-                       "truncates=false or the rows that --on-ddl has kept rule out",
-                       name.display()),
-                  "Leave truncates=false out of the sink's address, or run with --delete-kept.");
-    }
+    TRY(allow_reshaping(options_, sink_.traits(), shaper_, *table, tracked->work()));
     selected.steps.push_back(
         {.kind = Kind::kAlter, .before = table, .after = table, .reload = true});
   }
@@ -275,6 +261,7 @@ Status SchemaApplier::reload_reshaped(std::span<const TableName> names) {
 
 Status SchemaApplier::apply(const SchemaChange& change, const Origin& origin,
                             const Recovery& recovery) {
+  if (!recovery.delete_kept) TRY(spare_shadowed_tables(change));
   if (change.gap) {
     parked_.note_gap();
     TRY(keep_rows_through_gap(options_, recovery, sink_.traits(), reconciler_, keeper_.view()));
@@ -315,6 +302,14 @@ Status SchemaApplier::apply(const SchemaChange& change, const Origin& origin,
   Status altered = alter_target(selected, &origin, joining);
   if (altered || change.gap || rules_are_guessed(options_)) return altered;
   return blame(std::move(altered.error()), tables_named_by(selected));
+}
+
+Status SchemaApplier::spare_shadowed_tables(const SchemaChange& change) {
+  if (!ddl_keeps_rows(options_.shape) || options_.delete_kept || !shadows_.any()) return {};
+  for (const TrackedTable* tracked : reconciler_.tables()) {
+    if (tracked->work().in_shadow) TRY(spare_shown_rows(change, tracked->work().name));
+  }
+  return {};
 }
 
 Status SchemaApplier::truncate(const SchemaChange& change, const Origin& origin) {

@@ -48,6 +48,7 @@ class SchemaApplier {
  private:
   // Returns the tables of the checkpoint that are no longer selected.
   Result<std::vector<TableName>> restore_tables(const Checkpoint& checkpoint);
+  Status spare_shadowed_tables(const SchemaChange& change);
   // Returns false if the table must be read in full instead.
   bool repair_in_part(const TableChange& step, const StaleRows& stale);
   // The earlier names that the step's table takes over from parked ones.

@@ -77,15 +77,16 @@ bool ShadowSwapper::is_due(const TrackedTable& tracked) {
 }
 
 Status ShadowSwapper::swap_in(TrackedTable& tracked) {
-  const TableName target = shaper_.target_of(*tracked.table())->name;
+  const TablePtr home = shaper_.target_of(*tracked.table());
+  const TableName& target = home->name;
   if (!sink_.shadows().has(target)) {
     return fail(ErrorKind::kFatal,
                 text("the checkpoint is damaged: it lacks the shadow of {}", target.display()));
   }
   // The user may have written to the table since the reload began.
-  OwnColumns* own_columns = options_.delete_kept ? nullptr : sink_.shown().own_columns();
+  OwnColumns* own_columns = options_.delete_kept ? nullptr : sink_.own_columns();
   if (own_columns != nullptr) {
-    if (const auto own = TRY(own_columns->find_own_values(*sink_.shadows().shown(target)))) {
+    if (const auto own = TRY(own_columns->find_own_values(*home))) {
       return std::unexpected(own_values_at_risk(target, *own, "replacing it with its new copy"));
     }
   }

@@ -22,6 +22,8 @@ class ShadowSwapper {
         shaper_(shaper),
         committer_(committer) {}
 
+  [[nodiscard]] bool any() const { return !sink_.shadows().empty(); }
+
   // Rewrites a plan's steps for the sink. `sources` are the source tables that it concerns, whose
   // work must be as the plan leaves it. Without `may_begin`, no table gets a new shadow.
   SchemaChange divert(SchemaChange target, std::span<const TableName> sources, bool may_begin);

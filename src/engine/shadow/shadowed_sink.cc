@@ -51,6 +51,12 @@ Status ShadowedSink::truncate(const SchemaChange& change, const Origin& origin) 
   return named(writer_->truncate(shadows_.divert(change, {}), origin));
 }
 
+// Users write their values to the table that they see.
+Result<std::optional<std::string>> ShadowedSink::find_own_values(const Table& table) {
+  return own_columns_->find_own_values(shadows_.has(table.name) ? *shadows_.shown(table.name)
+                                                                : table);
+}
+
 Status ShadowedSink::delete_within(const BatchPtr& owner, const Change& change,
                                    const KeyRegion& region) {
   Change diverted = change;

@@ -19,8 +19,6 @@ class ShadowedSink final : public Sink, SinkWriter, SinkReader, OwnColumns, Rang
                                                     const Checkpoint& checkpoint);
 
   ShadowTables& shadows() { return shadows_; }
-  // The sink as readers see it.
-  Sink& shown() { return sink_; }
   SinkWriter& writer() { return *this; }
 
   [[nodiscard]] const SinkTraits& traits() const override { return sink_.traits(); }
@@ -72,9 +70,7 @@ class ShadowedSink final : public Sink, SinkWriter, SinkReader, OwnColumns, Rang
   }
   bool is_sound() override { return reader_->is_sound(); }
 
-  Result<std::optional<std::string>> find_own_values(const Table& table) override {
-    return named(own_columns_->find_own_values(shadows_.stand_in(table)));
-  }
+  Result<std::optional<std::string>> find_own_values(const Table& table) override;
   Result<Displacement> displacement(const Table& table) override {
     return named(own_columns_->displacement(shadows_.stand_in(table)));
   }

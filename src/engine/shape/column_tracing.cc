@@ -57,6 +57,21 @@ Result<Alteration> trace(Member& member, const TableShape& next, const TableChan
   return alteration;
 }
 
+Alteration trace_reshaping(Member& member, const EarlierShape& earlier) {
+  const Table& target = *member.target->table;
+  Alteration alteration{
+      .member = &member, .fed = std::vector<bool>(target.columns.size()), .reload = true};
+  for (const std::size_t column : member.shape.origins) {
+    ColumnSource& source = alteration.columns.emplace_back();
+    const auto origin =
+        std::ranges::find(earlier.origins, member.shape.source->columns[column].name);
+    if (origin == earlier.origins.end()) continue;
+    source.before =
+        target.find_column(earlier.shaped->columns[origin - earlier.origins.begin()].name);
+  }
+  return alteration;
+}
+
 std::vector<ColumnSource> continue_columns(const Target& target, const Table& wanted,
                                            const Alteration* alteration, bool keeps) {
   const bool alone = alteration != nullptr && target.members.size() == 1 &&

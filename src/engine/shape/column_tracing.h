@@ -29,6 +29,9 @@ bool is_known(const ColumnSource& source);
 // `next` is the member's shape after `step`.
 Result<Alteration> trace(Member& member, const TableShape& next, const TableChange& step);
 
+// For a member whose rules have changed. Each column continues the one that had the same origin.
+Alteration trace_reshaping(Member& member, const EarlierShape& earlier);
+
 // Where each column of `wanted` gets its values. Only a target with one feeder can take over its
 // renames and fill values; in any other, columns continue by name and start as NULL.
 std::vector<ColumnSource> continue_columns(const Target& target, const Table& wanted,

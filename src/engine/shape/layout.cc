@@ -71,31 +71,42 @@ std::string merge_mode(const TableShape& shape, const Rules& rules) {
   return rules.keys_disjoint ? "disjoint" : "labelled";
 }
 
-std::unexpected<Error> other_rules(const TableName& source, std::string_view difference) {
-  return fail(ErrorKind::kConfig,
-              text("{} was copied under other rules: {}", source.display(), difference),
-              "Put the earlier rules back. Or, to copy it again under the new ones, run with "
-              "--on-rule-change reload.");
+// `can_reload` says whether --on-rule-change reload would help.
+std::unexpected<Error> other_rules(const TableName& source, std::string_view difference,
+                                   bool can_reload) {
+  const std::string way =
+      can_reload ? "run with --on-rule-change reload"
+                 : text(
+                       "run once with --exclude '{}', drop its target table unless other tables "
+                       "are merged into it, and run without that",
+                       source.display());
+  return fail(
+      ErrorKind::kConfig, text("{} was copied under other rules: {}", source.display(), difference),
+      text("Put the earlier rules back. Or, to copy it again under the new ones, {}.", way));
 }
 
-std::unexpected<Error> cannot_reload(const TableName& source, std::string_view difference) {
-  std::unexpected<Error> refusal = other_rules(source, difference);
-  refusal.error().advice = text(
-      "Put the earlier rules back, or route it to a new table and run with --on-rule-change "
-      "reload. Or run once with --exclude '{}', drop its target table unless other tables are "
-      "merged into it, and run without that.",
-      source.display());
-  return refusal;
+std::vector<std::string> origin_names(const TableShape& shape) {
+  std::vector<std::string> names;
+  names.reserve(shape.origins.size());
+  for (const std::size_t column : shape.origins)
+    names.push_back(shape.source->columns[column].name);
+  return names;
 }
 
-// What the rules that `entry` was saved under made of the table. Null if that is not known.
-Result<TablePtr> earlier_shape(const Json& entry, const TableShape& shape) {
-  if (!entry["shaped"].is_null()) return parse_table(entry["shaped"].string());
-  if (!entry["columns"].is_null()) return nullptr;
+// What the rules that `entry` was saved under made of the table.
+Result<EarlierShape> earlier_shape(const Json& entry, const TableShape& shape) {
+  if (entry["columns"].string() == shape.column_fingerprint()) {
+    return EarlierShape{shape.shaped, origin_names(shape), /*has_same_columns=*/true};
+  }
+  if (!entry["shaped"].is_null()) {
+    return EarlierShape{TRY(parse_table(entry["shaped"].string())), entry["origins"].strings()};
+  }
+  if (!entry["columns"].is_null()) return EarlierShape();
   const Rules none{.lookup = std::make_unique<SourceLookup>(nullptr)};
-  auto plain = std::make_shared<Table>(*TRY(TableShape::make(none, shape.source, {})).shaped);
-  plain->name = shape.placement.name;
-  return plain;
+  const TableShape plain = TRY(TableShape::make(none, shape.source, {}));
+  auto placed = std::make_shared<Table>(*plain.shaped);
+  placed->name = shape.placement.name;
+  return EarlierShape{placed, origin_names(plain)};
 }
 
 std::unexpected<Error> clash(const TableShape& shape, const Target& target) {
@@ -197,21 +208,20 @@ Status Layout::restore_member(const TablePtr& source, const std::string& default
     return {};
   }
   if (is_rerouted) {
-    return other_rules(source->name, text("it went to {} and would now go to {}", earlier.display(),
-                                          shape.placement.name.display()));
+    return other_rules(source->name,
+                       text("it went to {} and would now go to {}", earlier.display(),
+                            shape.placement.name.display()),
+                       rules_->can_read_tables);
   }
   if (entry["merge"].string() != merge_mode(shape, *rules_)) {
-    return cannot_reload(source->name, "whether it is merged, or --keys-disjoint, has changed");
+    return other_rules(source->name, "whether it is merged, or --keys-disjoint, has changed",
+                       /*can_reload=*/false);
   }
-  if (entry["columns"].string() != shape.column_fingerprint()) {
-    const TablePtr shaped = TRY(earlier_shape(entry, shape));
-    return restore_reshaped(
-        std::move(wanted).value_or(shape), shaped,
-        "its masks, their keys, or its dropped or renamed columns have changed");
-  }
-  if (entry["filter"].string() != shape.filter_fingerprint()) {
-    return restore_reshaped(std::move(wanted).value_or(shape), shape.shaped,
-                            "its filter has changed");
+  if (entry["columns"].string() != shape.column_fingerprint() ||
+      entry["filter"].string() != shape.filter_fingerprint()) {
+    EarlierShape written = TRY(earlier_shape(entry, shape));
+    written.has_same_columns = written.has_same_columns && !wanted;
+    return restore_reshaped(std::move(wanted).value_or(shape), std::move(written));
   }
   Member& member = *TRY(add(std::move(shape)));
   if (!member.target->table && member.target->merged) {
@@ -234,12 +244,21 @@ Status Layout::restore_member(const TablePtr& source, const std::string& default
   return bind(member);
 }
 
-Status Layout::restore_reshaped(TableShape shape, const TablePtr& shaped,
-                                std::string_view difference) {
+Status Layout::restore_reshaped(TableShape shape, EarlierShape earlier) {
   const TableName name = shape.source->name;
-  if (!rules_->reloads_on_change) return other_rules(name, difference);
+  const std::string difference =
+      earlier.has_same_columns
+          ? "its filter has changed"
+          : "its masks, their keys, or its dropped or renamed columns have changed";
+  if (!rules_->reloads_on_change) return other_rules(name, difference, rules_->can_read_tables);
   Member& member = *TRY(add(std::move(shape)));
-  if (!member.target->table && !member.target->merged) member.target->table = shaped;
+  const TablePtr& held = member.target->table;
+  const bool lags = held && (!earlier.shaped || *held != *earlier.shaped);
+  if (rules_->on_ddl == DdlPolicy::kIgnore && lags && !earlier.has_same_columns) {
+    return other_rules(name, difference + ", and --on-ddl ignore has its target keep its columns",
+                       /*can_reload=*/false);
+  }
+  if (!held && !member.target->merged) member.target->table = earlier.shaped;
   if (!member.target->table) {
     return fail(ErrorKind::kConfig,
                 text("{} was copied under other rules, by a release that did not record their "
@@ -247,7 +266,7 @@ Status Layout::restore_reshaped(TableShape shape, const TablePtr& shaped,
                      name.display()),
                 "Run once with the earlier rules, and then with the new ones.");
   }
-  member.is_reshaped = true;
+  member.earlier = std::move(earlier);
   outdated_.reshaped.push_back(name);
   return {};
 }
@@ -358,7 +377,10 @@ void Layout::save(const Member& member) {
   set("columns", shape.column_fingerprint());
   set("filter", shape.filter_fingerprint());
   set("collations", shape.collation_fingerprint());
-  if (!entry["columns"].is_null()) entry.set("shaped", serialize_table(*shape.shaped));
+  if (!entry["columns"].is_null()) {
+    entry.set("shaped", serialize_table(*shape.shaped));
+    entry.set("origins", write_strings(origin_names(shape)));
+  }
   if (!entry["columns"].is_null() || !entry["filter"].is_null()) entry.set("complete", true);
   write_lineage(shape.lineage, entry);
   const bool moved_home =

@@ -39,13 +39,20 @@ struct Target {
   bool is_widened = false;
 };
 
+// How a table's rows were written, if that was under other rules than it has now.
+struct EarlierShape {
+  TablePtr shaped;                   // Null if it is not known.
+  std::vector<std::string> origins;  // For each column of that, the name of the source's.
+  bool has_same_columns = false;     // Only a filter has changed.
+};
+
 // A source table, and the way of its rows into a target.
 struct Member {
   TableShape shape;
   Target* target = nullptr;
   std::string label;  // Its value in `kSourceColumn`; empty unless the target is merged.
-  std::optional<RowShaper> rows;  // Made again whenever the shape or the target changes.
-  bool is_reshaped = false;  // Its rows in the target are from other rules than those of `shape`.
+  std::optional<RowShaper> rows;        // Made again whenever the shape or the target changes.
+  std::optional<EarlierShape> earlier;  // Until its reload has been planned.
 };
 
 // What is remembered of a table with hidden columns once its name is free, for the next to take it.
@@ -99,9 +106,8 @@ class Layout {
  private:
   Status restore_target(const Json& entry);
   Status restore_member(const TablePtr& source, const std::string& default_database);
-  // For a table that keeps its target, and whose other rules have changed. `shaped` is what the
-  // earlier rules made of its definition, or null if that is not known.
-  Status restore_reshaped(TableShape shape, const TablePtr& shaped, std::string_view difference);
+  // For a table that keeps its target, and whose other rules have changed.
+  Status restore_reshaped(TableShape shape, EarlierShape earlier);
   Status note_exposed_columns(const Member& member, const TableShape& wanted);
   // Null if there is no such entry.
   [[nodiscard]] Result<Json> read(const std::string& name) const;

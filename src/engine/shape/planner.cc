@@ -94,7 +94,7 @@ class Planner {
                                           step.before->name.display()));
     }
     hides_ = hides_ || member->shape.hides_columns();
-    if (member->is_reshaped) return reshape(*member);
+    if (member->earlier) return reshape(*member);
     if (!member->rows) TRY(settle(*member->target));
     switch (step.kind) {
       case Kind::kDrop:
@@ -115,11 +115,24 @@ class Planner {
   // Has the member's rows read again under its new rules.
   Status reshape(Member& member) {
     Target& target = *member.target;
-    member.is_reshaped = target.is_widened = false;
+    const EarlierShape earlier = std::exchange(member.earlier, std::nullopt).value_or({});
+    target.is_widened = false;
     member.rows.reset();
     layout_.save(member);
     TRY(read_again(member));
-    return target.merged ? settle_later(target) : settle(target);
+    // No rule can be applied to the rows of shards that have gone.
+    for (const std::string& label : std::set(target.kept_rows)) {
+      if (target.members.contains(label)) continue;
+      steps_.push_back({.kind = Kind::kTruncate, .before = target.table, .only_source = label});
+      target.kept_rows.erase(label);
+    }
+    if (rules_.on_ddl == DdlPolicy::kIgnore && earlier.has_same_columns) {
+      layout_.save(target);
+      return layout_.bind(member);
+    }
+    if (target.merged) return settle_later(target);
+    const Alteration alteration = trace_reshaping(member, earlier);
+    return settle(target, &alteration);
   }
 
   // Adds the step's earlier names, and those that were known of the tables that had them.

@@ -66,6 +66,7 @@ struct Rules {
   DdlPolicy on_ddl = DdlPolicy::kApply;
   SinkTraits sink;
   std::unique_ptr<SourceLookup> lookup;
+  bool can_read_tables = true;  // False for a source that has only a log.
 };
 
 // Whether the glob can match more than one name.

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "engine/shape/planner.h"
+#include "model/source.h"
 
 namespace tailrace {
 namespace {
@@ -213,6 +214,11 @@ Result<std::unique_ptr<Shaper>> Shaper::create(const ShapeOptions& options, cons
                                                Source* source) {
   shaping::Rules rules = TRY(shaping::Rules::parse(options, sink));
   rules.lookup = std::make_unique<shaping::SourceLookup>(source);
+  rules.can_read_tables = source == nullptr || source->has_reader();
+  if (rules.reloads_on_change && !rules.can_read_tables) {
+    return fail(ErrorKind::kConfig, "no table can be reloaded, since this source has none to read",
+                "Leave out --on-rule-change reload.");
+  }
   return std::make_unique<RuleShaper>(std::move(rules));
 }
 

@@ -327,32 +327,58 @@ class Planner {
     };
     const TablePtr old_aside = set_aside(*swap.before);
     const TablePtr new_aside = set_aside(*swap.after);
+    drop_checks(swap.shadow->name);
     take({TableChange::Kind::kRename, swap.before, old_aside});
     take({TableChange::Kind::kRename, swap.shadow, swap.after});
     end_renames();
-    if (!facts_.irreplaceable.contains(name)) return take({TableChange::Kind::kDrop, old_aside});
+    if (!facts_.irreplaceable.contains(name)) {
+      actions_.emplace_back(Kind::kLastUnlessReferenced,
+                            "DROP TABLE IF EXISTS " + quote_table(old_aside->name), name);
+    }
     for (const TableChange& step :
          emptying_steps({.before = old_aside, .after = new_aside, .columns = swap.columns})) {
       take(step);
     }
-    actions_.emplace_back(Kind::kEmpty, refill_statement(*new_aside, name));
+    actions_.emplace_back(Kind::kEmpty, refill_statement(*new_aside, name, swap.shadow->name));
     take({TableChange::Kind::kRename, swap.after, swap.shadow});
     take({TableChange::Kind::kRename, new_aside, swap.after});
     end_renames();
     take({TableChange::Kind::kDrop, swap.shadow});
   }
 
-  // It empties the table first, so that it can be taken again.
-  std::string refill_statement(const Table& table, const TableName& from) {
+  // MySQL has named them after the shadow, and would rename them with it, perhaps to names that are
+  // too long. A table that has any gets the rows by a copy, and so keeps its own.
+  void drop_checks(const TableName& shadow) {
+    const auto declared =
+        sql::split_create_table(catalog_.loaded(shadow)->definition, sql::Syntax::kMysql);
+    for (const sql::Tokens& tokens : declared.definitions) {
+      if (dialect_.server().mariadb || tokens.size() < 3 || tokens[2] != "CHECK") continue;
+      actions_.emplace_back(Kind::kOptional,
+                            text("ALTER TABLE {} DROP CHECK {}", quote_table(shadow), tokens[1]),
+                            shadow);
+    }
+  }
+
+  // It empties the table first, so that it can be taken again. `from` is the name that `shadow` has
+  // by then.
+  std::string refill_statement(const Table& table, const TableName& from, const TableName& shadow) {
     const ExistingTable* unaltered = state_of(table.name).existing;
+    const ExistingTable& filled = *catalog_.loaded(shadow);
     std::vector<std::string> names;
+    std::vector<std::string> values;
     for (const Column& column : table.columns) {
       const auto place = unaltered != nullptr ? unaltered->find_column(column.name) : std::nullopt;
       if (place && unaltered->columns[*place].definition.generated) continue;
+      const auto held = filled.find_column(column.name);
+      const bool by_number = held && holds_twin_labels(filled.columns[*held].definition);
       names.push_back(quote_identifier(column.name));
+      values.push_back(names.back() + (by_number ? "+0" : ""));
     }
-    return text("TRUNCATE TABLE {0};INSERT INTO {0} ({1}) SELECT {1} FROM {2}",
-                quote_table(table.name), join(names, ", "), quote_table(from));
+    // Only a lax session takes the number of an ENUM's error value.
+    return in_mode(
+        names != values,
+        text("TRUNCATE TABLE {0};INSERT INTO {0} ({1}) SELECT {2} FROM {3}",
+             quote_table(table.name), join(names, ", "), join(values, ", "), quote_table(from)));
   }
 
   static std::string empty_statement(const TableChange& step) {
@@ -396,7 +422,7 @@ class Planner {
 std::vector<TableName> tables_to_load(const SchemaChange& change) {
   std::vector<TableName> names;
   const auto needs_catalog = [](const TableChange& step) {
-    return step.kind == TableChange::Kind::kAlter || step.kind == TableChange::Kind::kSwapShadow;
+    return step.kind == TableChange::Kind::kAlter || step.shadow != nullptr;
   };
   if (std::ranges::none_of(change.steps, needs_catalog)) return names;
   for (const TableChange& step : change.steps) {

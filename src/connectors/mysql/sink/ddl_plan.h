@@ -20,6 +20,10 @@ struct Action {
     kColumns = 3,   // It changes the set of column names that `watched` has.
     kIndexes = 4,   // It changes the indexes of `watched`, or else it can be taken again.
     kOptional = 5,  // It can be taken again, and the change goes on if the target refuses it.
+    // It drops a table with foreign keys checked, and can be taken again. If that works, the change
+    // is done. The actions after it are for when foreign keys refer to the table, which was
+    // `watched`.
+    kLastUnlessReferenced = 6,
   };
 
   Kind kind = Kind::kCreate;
@@ -27,7 +31,7 @@ struct Action {
   TableName watched;
 
   [[nodiscard]] bool is_repeatable() const {
-    return kind < Kind::kColumns || kind == Kind::kOptional;
+    return kind < Kind::kColumns || kind >= Kind::kOptional;
   }
 };
 

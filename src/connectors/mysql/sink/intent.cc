@@ -89,7 +89,9 @@ Status IntentRunner::run_from(std::size_t first, CheckpointEdits pending) {
       fault_point("sink.after_intent");
     }
     catalog_.forget(action.watched);
-    if (auto done = connection_.execute(action.statement); !done) {
+    if (action.kind == Action::Kind::kLastUnlessReferenced) {
+      if (TRY(drop_unless_referenced(action))) break;
+    } else if (auto done = connection_.execute(action.statement); !done) {
       if (action.kind != Action::Kind::kOptional || done.error().kind != ErrorKind::kFatal) {
         return give_up(i, seen, std::move(done).error());
       }
@@ -102,6 +104,17 @@ Status IntentRunner::run_from(std::size_t first, CheckpointEdits pending) {
   TRY(store_.commit(pending));
   fault_point("sink.after_alter");
   return {};
+}
+
+// The catalog shows an account only the foreign keys of tables that it may use. A drop finds all.
+Result<bool> IntentRunner::drop_unless_referenced(const Action& action) {
+  const auto dropped = connection_.execute("SET foreign_key_checks = 1;" + action.statement);
+  if (!dropped && dropped.error().kind == ErrorKind::kTransient) {
+    return std::unexpected(dropped.error());
+  }
+  TRY(connection_.execute("SET foreign_key_checks = 0"));
+  if (!dropped) sql::tell_of_copy_from_shadow(action.watched, "foreign keys refer to it");
+  return dropped.has_value();
 }
 
 Result<std::string> IntentRunner::observe(const Action& action) {

@@ -24,6 +24,7 @@ class IntentRunner {
 
   // `pending` goes into the first commit.
   Status run_from(std::size_t first, CheckpointEdits pending);
+  Result<bool> drop_unless_referenced(const Action& action);
   Result<std::string> observe(const Action& action);
   Status give_up(std::size_t failed, const std::string& seen, Error error);
 

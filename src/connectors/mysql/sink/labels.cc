@@ -31,6 +31,11 @@ std::multiset<std::string> in_lower_case(const std::vector<std::string>& labels)
   return lowered;
 }
 
+bool has_twins(const std::vector<std::string>& labels) {
+  const std::multiset<std::string> lowered = in_lower_case(labels);
+  return std::ranges::adjacent_find(lowered) != lowered.end();
+}
+
 bool may_confuse(const Column& source, const Column& target) {
   const bool compares_bytes =
       target.charset.empty() || target.charset == "binary" || target.collation.ends_with("_bin");
@@ -69,10 +74,11 @@ Result<std::string> find_confusion(Connection& connection, const Column& source,
 }  // namespace
 
 bool has_twin_labels(const Table& table) {
-  return std::ranges::any_of(table.columns, [](const Column& column) {
-    const std::multiset<std::string> lowered = in_lower_case(column.labels);
-    return std::ranges::adjacent_find(lowered) != lowered.end();
-  });
+  return std::ranges::any_of(table.columns, has_twins, &Column::labels);
+}
+
+bool holds_twin_labels(const Column& target) {
+  return has_labels(target) && has_twins(read_labels(target.native_type));
 }
 
 Fit fit_labels(const Column& source, const Column& target) {

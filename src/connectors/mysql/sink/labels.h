@@ -11,6 +11,8 @@ namespace tailrace::mysql::sink {
 
 // Whether some column has twins, which a strict session may refuse to create.
 bool has_twin_labels(const Table& table);
+// Likewise for one column of the target.
+bool holds_twin_labels(const Column& target);
 
 // Both columns are ENUMs, or both SETs.
 sql::Dialect::Fit fit_labels(const Column& source, const Column& target);

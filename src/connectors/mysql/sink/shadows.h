@@ -8,8 +8,9 @@
 namespace tailrace::mysql::sink {
 
 // The tables of the change's kSwapShadow steps that have, or may have, something that their shadows
-// lack: a trigger, a constraint, or a column or index that was added during the reload. Each must
-// get its shadow's rows by a copy. `catalog` must have both tables loaded, with their definitions.
+// lack: a trigger, a constraint, or whatever was declared during the reload. Each must get its
+// shadow's rows by a copy. Fails for a table that can have no shadow. `catalog` must have the
+// tables and their shadows loaded, with their definitions.
 Result<std::set<TableName>> find_irreplaceable(Connection& connection, const TargetCatalog& catalog,
                                                const SchemaChange& change);
 

@@ -193,7 +193,19 @@ class PostgresSink final : public sql::ServerSink<Store, Script, Packet> {
     return run_commit();
   }
 
+  // Such a table is emptied by a DELETE, which would run the actions of the foreign keys.
+  Status refuse_cascading(const TableName& name) {
+    catalog_.forget(name);
+    const ExistingTable* existing = TRY(catalog_.find(name));
+    if (existing == nullptr || !existing->is_referenced) return {};
+    const auto problem = check_writable(name, *existing, session_.is_replica);
+    return problem ? fail(ErrorKind::kFatal, problem->message, problem->remedy) : Status();
+  }
+
   Status take_step(const TableChange& step) {
+    if (step.shadow || step.kind == TableChange::Kind::kTruncate) {
+      TRY(refuse_cascading(step.before->name));
+    }
     if (step.kind == TableChange::Kind::kMakeShadow)
       return make_shadow(connection_, catalog_, step);
     if (step.kind != TableChange::Kind::kSwapShadow) {

@@ -58,7 +58,7 @@ constexpr const char* kObstacle = R"(
 
 // The same text for two tables that differ only in their names and those of their indexes.
 constexpr const char* kDefinition = R"(
-  SELECT ROW(c.relam, c.reloftype, c.reloptions, c.reltablespace, c.relreplident,
+  SELECT ROW(c.relam, c.relpersistence, c.reloftype, c.reloptions, c.reltablespace, c.relreplident,
     ARRAY(SELECT ROW(attname, atttypid, atttypmod, attcollation, attnotnull, attgenerated,
                      attstorage, attstattarget, attoptions, pg_get_expr(adbin, adrelid),
                      col_description(attrelid, attnum))::text
