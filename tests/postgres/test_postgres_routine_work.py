@@ -72,6 +72,46 @@ def test_rows_of_other_partitions_within_a_dropped_ones_bounds_stay(pg, sqlite_s
     assert_replicated(pg, sqlite_sink)
 
 
+def large_beside(column, small, large, key=""):
+    """A small partition with these bounds, and a large one whose rows have the value `large`."""
+    is_list = small.startswith("IN")
+    own = f"IN ('{large}')" if is_list else f"FROM ('{large}') TO ('{large}1')"
+    return f"""CREATE TABLE t (id int, k {column}{key})
+          PARTITION BY {"LIST" if is_list else "RANGE"} (k);
+        CREATE TABLE small PARTITION OF t FOR VALUES {small};
+        CREATE TABLE large PARTITION OF t FOR VALUES {own};
+        CREATE TABLE other PARTITION OF t DEFAULT;
+        INSERT INTO t SELECT generate_series(1, 3000), '{large}'"""
+
+
+KEY = ", PRIMARY KEY (id, k)"
+# The tables, and the values of some more rows.
+BOUNDS = {
+    "text list": (large_beside("text", "IN ('de', 'us')", "fr", KEY), ["de", "us", "DE"]),
+    "text range": (
+        large_beside('text COLLATE "C"', "FROM (MINVALUE) TO ('a')", "a", KEY),
+        ["", "Z", "é"],
+    ),
+    "number list with no key": (large_beside("int", "IN (1, 9)", 5), [1, 9, 10]),
+}
+
+
+@pytest.mark.parametrize("bounds", BOUNDS)
+@pytest.mark.parametrize("kind", ["postgres", "sqlite"])
+def test_a_dropped_partitions_bounds_spare_the_others(request, pg, bounds, kind):
+    sink = request.getfixturevalue(f"{kind}_sink")
+    tables, values = BOUNDS[bounds]
+    rows = ", ".join(f"(0, '{value}')" for value in values)
+    pg.execute(f"{tables}; INSERT INTO t VALUES {rows}")
+    pipeline = Pipeline(pg.address + FULL, sink)
+    pipeline.catch_up()
+    pg.execute("DROP TABLE small")
+    before = rows_read(pg, "large")
+    pipeline.catch_up()
+    assert rows_read(pg, "large") - before <= 100
+    assert_replicated(pg, sink)
+
+
 NUMBERS = """
 CREATE TABLE t (n int) PARTITION BY RANGE (n);
 CREATE TABLE low PARTITION OF t FOR VALUES FROM (MINVALUE) TO (20);

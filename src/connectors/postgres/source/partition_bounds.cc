@@ -1,6 +1,7 @@
 #include "connectors/postgres/source/partition_bounds.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
@@ -85,22 +86,32 @@ bool is_comparable(const Column& column, const Limits& limits) {
   if (column.type == Type::kInteger || has_date(column)) return true;
   if (column.native_type == "uuid") return true;
   const bool is_string = !column.native_type.contains('.');  // An enum's labels can be renamed.
-  return !limits.list.empty() && is_string &&
+  return is_string &&
          (column.comparison == TextComparison::kBytes ||
-          column.comparison == TextComparison::kEqualityByBytes);
+          (column.comparison == TextComparison::kEqualityByBytes && !limits.list.empty()));
 }
 
-// For a list, the range from its least value to its greatest. Nothing if that cannot be told.
-std::optional<Limits> as_range(const Column& column, Limits limits) {
-  if (!is_comparable(column, limits)) return std::nullopt;
-  if (limits.list.empty()) return limits;
+// For a list, a range for each value, or if there are more than `most`, one from the least to the
+// greatest. None if that cannot be told.
+std::vector<Limits> as_ranges(const Column& column, const Limits& limits, std::size_t most) {
+  if (!is_comparable(column, limits)) return {};
+  if (limits.list.empty()) return {limits};
   const auto rank = [&](const std::string& literal) {
     const bool is_number = column.type == Type::kInteger;
     return std::pair(is_number ? parse_number<std::int64_t>(literal) : std::nullopt, literal);
   };
-  if (has_date(column) && !std::ranges::all_of(limits.list, has_ordinary_year)) return std::nullopt;
-  const auto [low, high] = std::ranges::minmax(limits.list, {}, rank);
-  return Limits{.column = limits.column, .low = low, .high = high, .includes_high = true};
+  if (has_date(column) && !std::ranges::all_of(limits.list, has_ordinary_year)) return {};
+  const auto between = [&](const std::string& low, const std::string& high) {
+    return Limits{.column = limits.column, .low = low, .high = high, .includes_high = true};
+  };
+  if (limits.list.size() > most) {
+    const auto [low, high] = std::ranges::minmax(limits.list, {}, rank);
+    return {between(low, high)};
+  }
+  std::vector<Limits> ranges;
+  ranges.reserve(limits.list.size());
+  for (const std::string& value : limits.list) ranges.push_back(between(value, value));
+  return ranges;
 }
 
 // Whether a target can be asked for exactly the rows in the range. See `StaleRows`.
@@ -143,47 +154,50 @@ std::string partition_condition(const Table& table, Oid partition,
   return condition;
 }
 
-KeyRegion key_region(const Table& table, std::span<const PartitionBound> bounds) {
-  KeyRegion region;
-  for (const PartitionBound& bound : bounds) {
-    const auto limits = parse_bound(table, bound);
-    const auto part = limits ? std::ranges::find(table.key, limits->column) : table.key.end();
-    if (part == table.key.end()) continue;
-    const Column& column = table.columns[*part];
-    if (const auto range = as_range(column, *limits)) {
-      region.push_back(bounds_of(column, part - table.key.begin(), *range));
-    }
-  }
-  return region;
-}
-
-// For a table with no key: a region, and a condition for exactly the same rows.
-std::pair<KeyRegion, std::string> exact_region(const Table& table,
-                                               std::span<const PartitionBound> bounds) {
+// Some rows of a table: their bounds, and a condition for exactly those.
+struct Part {
   KeyRegion region;
   std::string condition = "true";
+};
+
+// Parts that together take in all rows within the bounds. Their regions are on the key. If there is
+// none, they are on those columns by which a target can be asked for exactly the same rows.
+std::vector<Part> parts_within(const Table& table, std::span<const PartitionBound> bounds) {
+  constexpr std::size_t kMostParts = 16;
+  std::vector<Part> parts(1);
   for (const PartitionBound& bound : bounds) {
     const auto limits = parse_bound(table, bound);
     if (!limits) continue;
+    const auto in_key = std::ranges::find(table.key, limits->column);
+    if (!table.key.empty() && in_key == table.key.end()) continue;
+    const std::size_t place = table.key.empty() ? limits->column : in_key - table.key.begin();
     const Column& column = table.columns[limits->column];
-    const auto range = as_range(column, *limits);
-    if (!range) continue;
-    KeyBounds values = bounds_of(column, range->column, *range);
-    if (!is_exact(column, values, *range)) continue;
-    region.push_back(std::move(values));
-    append_limits(condition, table, *range);
+    const std::vector<Limits> ranges = as_ranges(column, *limits, kMostParts / parts.size());
+    const auto serves = [&](const Limits& range) {
+      return !table.key.empty() || is_exact(column, bounds_of(column, place, range), range);
+    };
+    if (ranges.empty() || !std::ranges::all_of(ranges, serves)) continue;
+    for (const Part& wider : std::exchange(parts, {})) {
+      for (const Limits& range : ranges) {
+        Part& part = parts.emplace_back(wider);
+        part.region.push_back(bounds_of(column, place, range));
+        append_limits(part.condition, table, range);
+      }
+    }
   }
-  return {std::move(region), std::move(condition)};
+  return parts;
 }
 
 }  // namespace
 
 void StalePartitions::add_untrue(std::span<const PartitionBound> bounds) {
-  if (!table_.key.empty()) return regions_.push_back(key_region(table_, bounds));
-  auto [region, condition] = exact_region(table_, bounds);
-  if (std::ranges::contains(conditions_, condition)) return;
-  regions_.push_back(std::move(region));
-  conditions_.push_back(std::move(condition));
+  for (Part& part : parts_within(table_, bounds)) {
+    if (table_.key.empty()) {
+      if (std::ranges::contains(conditions_, part.condition)) continue;
+      conditions_.push_back(std::move(part.condition));
+    }
+    regions_.push_back(std::move(part.region));
+  }
 }
 
 void StalePartitions::add_unread(Oid partition, std::span<const PartitionBound> bounds) {
