@@ -92,8 +92,7 @@ bool can_become_unlogged(const Evidence& evidence, const CatalogTable& now, Oid 
 bool has_lost_track(const Evidence& before, const CatalogTable& now) {
   return before.membership != now.evidence.membership ||
          (before.is_complete && before.publication != now.evidence.publication) ||
-         has_respelt_types(before, now.evidence, now.table->key.empty()) ||
-         has_suspect_file(before, now, now.oid);
+         has_respelt_values(before, now) || has_suspect_file(before, now, now.oid);
 }
 
 }  // namespace
@@ -195,6 +194,19 @@ TableChange plan_alteration(const TablePtr& before, const Evidence& evidence, co
   return step;
 }
 
+bool has_renamed_objects(const std::set<NameMark>& marks, const CatalogTable& now) {
+  return std::ranges::any_of(marks, [&](const NameMark& mark) {
+    const auto place = std::ranges::find(now.name_places, mark.type, &NamePlace::type);
+    // A column that has gone helped to identify rows until then, if there is no key.
+    return place == now.name_places.end() ? now.table->key.empty() : !place->names->bears_out(mark);
+  });
+}
+
+bool has_respelt_values(const Evidence& evidence, const CatalogTable& now) {
+  return has_respelt_types(evidence, now.evidence, now.table->key.empty()) ||
+         has_renamed_objects(evidence.names, now) || has_renamed_objects(evidence.read_names, now);
+}
+
 bool has_suspect_file(const Evidence& evidence, const CatalogTable& now, Oid heap) {
   if (!has_new_file(evidence, now, heap)) return false;
   // The log then lacks the truncation of a partition, too.
@@ -238,6 +250,7 @@ std::optional<StaleRows> find_stale_partitions(const Evidence& evidence, const C
     const auto known = evidence.heaps.find(oid);
     if (known == evidence.heaps.end()) return now.heaps.at(oid).was_born_here;
     return known->second.trust == Heap::Trust::kFollowed && has_stayed(evidence, now, oid) &&
+           known->second.past_listings == now.evidence.heaps.at(oid).past_listings &&
            !has_suspect_file(evidence, now, oid);
   };
   for (const auto& [oid, heap] : evidence.heaps) {

@@ -29,6 +29,13 @@ bool may_confuse_columns(const Relation& relation, const Table& earlier, const E
 TableChange plan_alteration(const TablePtr& before, const Evidence& evidence, const TablePtr& after,
                             const CatalogTable& now);
 
+// Whether an object that the marks cover, and that the table's rows can name, has been renamed or
+// dropped.
+bool has_renamed_objects(const std::set<NameMark>& marks, const CatalogTable& now);
+
+// Whether values that nobody has written since `evidence` may have another text now.
+bool has_respelt_values(const Evidence& evidence, const CatalogTable& now);
+
 // Whether the heap has another file, and may have gained or lost rows with it that the log lacks.
 // SET UNLOGGED and back leaves no other trace.
 bool has_suspect_file(const Evidence& evidence, const CatalogTable& now, Oid heap);

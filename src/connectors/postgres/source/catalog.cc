@@ -5,6 +5,7 @@
 #include "connectors/postgres/client/sql_text.h"
 #include "connectors/postgres/client/types.h"
 #include "connectors/postgres/source/column_lookup.h"
+#include "connectors/postgres/source/past_listings.h"
 #include "model/partitions_key.h"
 
 namespace tailrace::postgres {
@@ -47,6 +48,7 @@ class CatalogReader {
     TRY(read_columns());
     TRY(describe_columns(connection_, tables_));
     TRY(read_types());
+    TRY(read_names());
     TRY(read_indexes());
     TRY(read_heaps());
     for (auto& [oid, table] : tables_) {
@@ -69,10 +71,13 @@ class CatalogReader {
         {name}));
     const Reply::Row row = reply.row();
     catalog_.snapshot = TRY(Snapshot::parse(row[0]));
-    catalog_.publication = {!row.is_null(1), row.boolean(4), row.boolean(5), row.boolean(6)};
-    publication_ = oid_in(row, 1);
+    catalog_.publication = {.oid = oid_in(row, 1),
+                            .exists = !row.is_null(1),
+                            .has_all_tables = row.boolean(3),
+                            .has_all_operations = row.boolean(4),
+                            .via_root = row.boolean(5),
+                            .lacks_generated_columns = row.boolean(6)};
     publication_stamp_ = row[2];
-    publishes_all_ = row.boolean(3);
     publishes_generated_ = may_have_generated && !row.boolean(6);
     return {};
   }
@@ -102,7 +107,7 @@ class CatalogReader {
            LEFT JOIN pg_publication_namespace s ON s.pnnspid = n.oid AND s.pnpubid = {0}
            WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND c.relpersistence <> 't'
              AND c.oid >= 16384 AND n.nspname <> 'information_schema' {1})",
-        publication_, narrowing)));
+        catalog_.publication.oid, narrowing)));
     for (const Reply::Row& row : reply) {
       const TableName name{row.string(1), row.string(2)};
       if (!selection.contains(name)) continue;
@@ -119,7 +124,8 @@ class CatalogReader {
                        .membership = membership,
                        .publication = publication_stamp_ + (membership == 0 ? row.string(6) : ""),
                        .via_root = catalog_.publication.via_root},
-          .is_published_whole = publishes_all_ || membership != 0 || row.boolean(7),
+          .is_published_whole =
+              catalog_.publication.has_all_tables || membership != 0 || row.boolean(7),
           .is_readable = row.boolean(8),
           .hides_rows = row.boolean(10),
           .is_owned = row.boolean(9),
@@ -189,6 +195,15 @@ class CatalogReader {
       if (!now.evidence.edits.contains(number)) continue;  // The column is not replicated.
       now.evidence.types[number][oid_in(row, 2)] = row.integer(3);
       if (!row.is_null(4)) now.labels[oid_in(row, 2)] = row[4];
+    }
+    return {};
+  }
+
+  Status read_names() {
+    for (auto& [oid, places] : TRY(find_name_places(connection_, tables_))) {
+      CatalogTable& now = catalog_.tables[oid];
+      for (const NamePlace& place : places) now.evidence.names.insert(place.names->mark());
+      now.name_places = std::move(places);
     }
     return {};
   }
@@ -287,7 +302,7 @@ class CatalogReader {
            FROM tree JOIN pg_class m ON m.oid = relid JOIN pg_namespace n ON n.oid = m.relnamespace
            LEFT JOIN pg_publication_rel r ON r.prrelid = m.oid AND r.prpubid = {}
            ORDER BY depth)",
-        oids_, publication_)));
+        oids_, catalog_.publication.oid)));
     std::map<Oid, Branch> branches;
     for (const Reply::Row& row : reply) {
       CatalogTable& now = catalog_.tables[oid_in(row, 0)];
@@ -332,9 +347,7 @@ class CatalogReader {
   Catalog catalog_;
   std::map<Oid, std::shared_ptr<Table>> tables_;
   std::string oids_;
-  Oid publication_ = 0;
   std::string publication_stamp_;
-  bool publishes_all_ = false;
   bool publishes_generated_ = false;
 };
 
@@ -354,6 +367,11 @@ Result<Catalog> read_catalog(Connection& connection, const Selection& selection,
                              const std::string& publication, Oid only) {
   TRY(connection.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"));
   auto catalog = read_catalog_in_transaction(connection, selection, publication, only);
+  if (catalog) {
+    if (Status counted = count_past_listings(connection, *catalog); !counted) {
+      catalog = std::unexpected(std::move(counted.error()));
+    }
+  }
   if (!connection.broken()) TRY(connection.query("ROLLBACK"));
   return catalog;
 }

@@ -5,6 +5,7 @@
 
 #include "connectors/postgres/client/connection.h"
 #include "connectors/postgres/source/evidence.h"
+#include "connectors/postgres/source/object_names.h"
 #include "connectors/postgres/source/pgoutput.h"
 #include "connectors/postgres/source/visibility.h"
 #include "model/selection.h"
@@ -38,8 +39,9 @@ struct CatalogTable {
   std::map<int, OwnedValue> fills;
   std::map<Oid, std::string> labels;  // Of the enums in `evidence.types`.
   std::set<int> enum_columns;         // Those whose values are a bare label.
-  bool is_published_whole = false;    // Along with any partition that it gains.
-  bool is_narrowed = false;           // By a row filter or a column list.
+  std::vector<NamePlace> name_places;
+  bool is_published_whole = false;  // Along with any partition that it gains.
+  bool is_narrowed = false;         // By a row filter or a column list.
   bool is_readable = false;
   bool hides_rows = false;  // By row-level security.
   bool is_owned = false;
@@ -50,7 +52,9 @@ struct CatalogTable {
 };
 
 struct Publication {
+  Oid oid = 0;
   bool exists = false;
+  bool has_all_tables = false;
   bool has_all_operations = false;
   bool via_root = false;
   bool lacks_generated_columns = false;  // On a server that could publish them.
@@ -62,6 +66,7 @@ struct Catalog {
   std::map<Oid, Oid> roots;            // For each of their heaps, its table.
   Publication publication;
   Snapshot snapshot;
+  bool counts_past_listings = false;
   std::uint64_t number = 0;  // Tells a stream's looks apart.
 
   [[nodiscard]] const CatalogTable* find(Oid oid) const;
@@ -70,7 +75,7 @@ struct Catalog {
 // With `only`, it has just that table, or the one that it is a partition of.
 Result<Catalog> read_catalog(Connection& connection, const Selection& selection,
                              const std::string& publication, Oid only = 0);
-// The same, in a transaction that is open and repeats its reads.
+// The same, in a transaction that is open and repeats its reads. It counts no past listings.
 Result<Catalog> read_catalog_in_transaction(Connection& connection, const Selection& selection,
                                             const std::string& publication, Oid only);
 

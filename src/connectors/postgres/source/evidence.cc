@@ -33,6 +33,26 @@ Oid read_oid(const Json& json) {
   return static_cast<Oid>(json.integer());
 }
 
+Json write_marks(const std::set<NameMark>& marks) {
+  Json json = Json::array();
+  for (const NameMark& mark : marks) {
+    json.push(Json()
+                  .set("type", mark.type)
+                  .set("last", mark.last)
+                  .set("digest", std::to_string(mark.digest)));
+  }
+  return json;
+}
+
+std::set<NameMark> read_marks(const Json& json) {
+  std::set<NameMark> marks;
+  for (const Json& mark : json.items()) {
+    marks.insert({mark["type"].string(), read_oid(mark["last"]),
+                  parse_number<std::uint64_t>(mark["digest"].string()).value_or(0)});
+  }
+  return marks;
+}
+
 }  // namespace
 
 void write_evidence(const Evidence& evidence, Oid table, Json& entry) {
@@ -41,6 +61,8 @@ void write_evidence(const Evidence& evidence, Oid table, Json& entry) {
   if (const auto own = evidence.heaps.find(table); own != evidence.heaps.end()) {
     entry.set("heap", write_heap(own->second));
   }
+  if (!evidence.names.empty()) entry.set("names", write_marks(evidence.names));
+  if (!evidence.read_names.empty()) entry.set("read_names", write_marks(evidence.read_names));
   if (!evidence.is_complete) return;
   Json types = Json::object();
   for (const auto& [column, stamps] : evidence.types) {
@@ -62,6 +84,8 @@ Evidence read_evidence(const Json& entry, Oid table) {
       .key_constraint = read_oid(entry["key_constraint"]),
       .types = read_members<int>(
           entry["types"], [](const Json& json) { return read_members<Oid>(json, &Json::integer); }),
+      .names = read_marks(entry["names"]),
+      .read_names = read_marks(entry["read_names"]),
       .heaps = read_members<Oid>(entry["files"],
                                  [](const Json& file) { return Heap{.file = read_oid(file)}; })};
   if (!entry["heap"].is_null()) evidence.heaps[table] = read_heap(entry["heap"]);
@@ -73,6 +97,9 @@ Json write_heap(const Heap& heap) {
   json.set("file", heap.file).set("toast", heap.toast);
   if (heap.membership != 0) json.set("membership", heap.membership);
   if (!heap.link.empty()) json.set("link", heap.link);
+  if (const auto& [count, ever_made] = heap.past_listings; count != 0) {
+    json.set("past_listings", count).set("listings_made", ever_made);
+  }
   if (heap.trust != Heap::Trust::kFollowed) {
     json.set("trust", kTrusts.at(std::to_underlying(heap.trust)));
   }
@@ -90,6 +117,7 @@ Heap read_heap(const Json& entry) {
   for (const Json& bound : entry["bounds"].items()) {
     heap.bounds.push_back({static_cast<int>(bound["column"].integer()), bound["clause"].string()});
   }
+  heap.past_listings = {entry["past_listings"].integer(), entry["listings_made"].integer()};
   if (const std::string trust = entry["trust"].string(); !trust.empty()) {
     heap.trust = trust == kTrusts[1] ? Heap::Trust::kUnread : Heap::Trust::kStale;
   }

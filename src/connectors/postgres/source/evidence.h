@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,17 @@ struct PartitionBound {
   bool operator==(const PartitionBound&) const = default;
 };
 
+// The removed listings of a partition in the publication that the server still keeps. Unlike the
+// other traces their count falls again, which can hide a rise, so any change casts doubt on rows.
+struct PastListings {
+  std::int64_t count = 0;
+  // While there are any: how many listings of any table the server's statistics have counted. It
+  // tells of a hidden rise long before the count's last fall would.
+  std::int64_t ever_made = 0;
+
+  bool operator==(const PastListings&) const = default;
+};
+
 // A relation that stores rows: an ordinary table, or a partition that has no partitions itself.
 struct Heap {
   enum class Trust {
@@ -35,6 +47,7 @@ struct Heap {
   Oid membership = 0;  // Of a partition that is published by its own name.
   std::string link;    // The transactions that attached it, and each partition above it.
   std::vector<PartitionBound> bounds;
+  PastListings past_listings;
   Trust trust = Trust::kFollowed;
 
   bool operator==(const Heap&) const = default;
@@ -43,6 +56,15 @@ struct Heap {
 // For each enum label and composite type within a column's type, a number that changes when its
 // text does. It is negative while rows in the log may predate the look that found it.
 using TypeStamps = std::map<Oid, std::int64_t>;
+
+// A digest of the names that a type such as regclass gives to the objects up to some number.
+struct NameMark {
+  std::string type;
+  Oid last = 0;
+  std::uint64_t digest = 0;
+
+  auto operator<=>(const NameMark&) const = default;
+};
 
 struct Evidence {
   // False for a table that an earlier release saved, with only the next three and the heaps' files.
@@ -54,6 +76,9 @@ struct Evidence {
   bool via_root = false;    // The log names the table, and not the partition that a row is in.
   Oid key_constraint = 0;
   std::map<int, TypeStamps> types;  // By column.
+  std::set<NameMark> names;         // One for each such type within the columns.
+  // The same from other moments at which rows were read. Rows in the log may predate these.
+  std::set<NameMark> read_names;
   std::map<Oid, Heap> heaps;
 
   bool operator==(const Evidence&) const = default;

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "connectors/postgres/client/sql_text.h"
+#include "connectors/postgres/source/alteration.h"
 
 namespace tailrace::postgres {
 namespace {
@@ -106,15 +107,19 @@ bool may_publish(const CatalogTable& now) {
       now.heaps, [](const auto& heap) { return heap.second.is_listed || heap.second.is_owned; });
 }
 
-// Differs once the table, or a partition, has been out of the publication.
+// Differs once the table or a partition has been out of the publication, or its values respelt.
 std::string describe_membership(const Evidence& evidence) {
   std::uint64_t sum = 0;
-  for (const auto& [oid, heap] : evidence.heaps) sum += heap.membership;
+  for (const auto& [oid, heap] : evidence.heaps) sum += heap.membership + heap.past_listings.count;
+  for (const NameMark& mark : evidence.names) sum += mark.digest;
+  for (const auto& [column, stamps] : evidence.types) {
+    for (const auto& [part, stamp] : stamps) sum += stamp;
+  }
   return text("{} {} {}", evidence.publication, evidence.membership, sum);
 }
 
-// The relations of the table that have joined the publication since `known`, for `find_writers`.
-// Empty if there are none.
+// The relations of the table that have joined the publication since `known`, or may have lost a
+// filter, for `find_writers`. Empty if there are none.
 std::string newly_published(const Evidence* known, const CatalogTable& now) {
   if (known == nullptr || known->membership != now.evidence.membership ||
       (known->is_complete && known->publication != now.evidence.publication)) {
@@ -122,8 +127,12 @@ std::string newly_published(const Evidence* known, const CatalogTable& now) {
   }
   std::vector<std::string> partitions;
   for (const auto& [oid, heap] : now.evidence.heaps) {
-    if (!known->is_complete || heap.membership == 0 || now.heaps.at(oid).was_born_here) continue;
     const auto earlier = known->heaps.find(oid);
+    if (earlier != known->heaps.end() && earlier->second.trust != Heap::Trust::kUnread &&
+        earlier->second.past_listings.count < heap.past_listings.count) {
+      partitions.push_back(std::to_string(oid));
+    }
+    if (!known->is_complete || heap.membership == 0 || now.heaps.at(oid).was_born_here) continue;
     // The stream or a read may have met the partition while its early writers were still open.
     if (earlier == known->heaps.end() || earlier->second.membership != heap.membership ||
         earlier->second.trust != Heap::Trust::kFollowed) {
@@ -370,7 +379,8 @@ Status Publisher::note_if_empty(Oid partition) {
 }
 
 // What a transaction wrote to a table before it was published never comes, so the table must not be
-// copied until that transaction has ended.
+// copied until that transaction has ended. The same goes for what it wrote before a label or an
+// object was renamed, which comes with the old name.
 Status Publisher::wait_for_early_writers(PublishedCatalog& state, const FollowedTables& followed,
                                          Lsn stream_start) {
   auto earlier = std::exchange(early_writers_, {});
@@ -378,8 +388,9 @@ Status Publisher::wait_for_early_writers(PublishedCatalog& state, const Followed
   const Clock::time_point deadline = Clock::now() + Duration(300);
   for (const auto& [oid, now] : state.catalog.tables) {
     const auto known = followed.find(oid);
-    const std::string relations =
-        newly_published(known == followed.end() ? nullptr : known->second, now);
+    const Evidence* evidence = known == followed.end() ? nullptr : known->second;
+    const bool is_respelt = evidence != nullptr && has_respelt_values(*evidence, now);
+    const std::string relations = is_respelt ? select_tree(oid) : newly_published(evidence, now);
     if (state.waiting.contains(oid) || relations.empty()) continue;
     EarlyWriters& early = early_writers_[oid] = earlier[oid];
     if (const std::string current = describe_membership(now.evidence);
@@ -400,9 +411,9 @@ Status Publisher::wait_for_early_writers(PublishedCatalog& state, const Followed
     }
     if (early.open.empty() && (early.has_later_stream || !server_.may_overlook_new_tables))
       continue;
-    state.waiting[oid] = {
-        text("{} waits for the transactions that wrote to it before it was published",
-             now.table->name.display())};
+    state.waiting[oid] = {text("{} waits for the transactions that wrote to it before {}",
+                               now.table->name.display(),
+                               is_respelt ? "the text of its values changed" : "it was published")};
   }
   return {};
 }

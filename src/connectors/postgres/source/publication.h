@@ -45,8 +45,8 @@ class Publisher {
   // Makes or mends the publication itself, and leaves its tables as they are.
   Status make_publication();
   Result<PublishedCatalog> update(const FollowedTables& followed);
-  // Makes the newly published tables wait while transactions that wrote to them earlier are open,
-  // or while the stream, which began at `stream_start`, may be misled by those.
+  // Makes newly published or respelt tables wait while transactions that wrote to them earlier are
+  // open, or while the stream, which began at `stream_start`, may be misled by those.
   Status wait_for_early_writers(PublishedCatalog& state, const FollowedTables& followed,
                                 Lsn stream_start);
 

@@ -47,7 +47,12 @@ Result<std::vector<Oid>> Router::route(Xid xid, SchemaChange& change) {
   if (watch_.take_type_news()) forget_routes();
   std::vector<Oid> new_partitions;
   for (auto& [oid, use] : uses_) {
-    const std::optional<Route>& route = use.described->route;
+    std::optional<Route>& route = use.described->route;
+    // A rename makes the server describe only the renamed relation again.
+    if (route && route->goes_by_names(use.has_old_rows)) {
+      route.reset();
+      use.described->xid = xid;
+    }
     if (!route || !is_current(*route)) TRY(find_route(use, new_partitions, change));
   }
   for (const auto& [oid, use] : uses_) {
@@ -62,7 +67,7 @@ Result<std::vector<Oid>> Router::route(Xid xid, SchemaChange& change) {
 
 bool Router::may_misspell_keys() const {
   return std::ranges::any_of(
-      uses_, [](const auto& entry) { return !entry.second.route().new_spellings.empty(); });
+      uses_, [](const auto& entry) { return entry.second.route().may_misspell_key(); });
 }
 
 std::shared_ptr<const SchemaChange> Router::settle(SchemaChange& change) {

@@ -1,5 +1,6 @@
 #include "connectors/postgres/source/snapshot_reader.h"
 
+#include <array>
 #include <deque>
 
 #include "base/text.h"
@@ -24,6 +25,16 @@ constexpr std::string_view kBegin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ 
 bool has_user_types(const Table& table) {
   return std::ranges::any_of(table.columns,
                              [](const Column& column) { return column.native_type.contains('.'); });
+}
+
+// Whether the error may mean that a label or an object that a key names has been renamed.
+bool is_unknown_spelling(const Table& table, std::string_view state) {
+  constexpr auto kNoSuchObject =
+      std::to_array<std::string_view>({kNoSuchTable, "42704", "42883", "3F000"});
+  if (state == kInvalidText) return has_user_types(table);
+  return std::ranges::contains(kNoSuchObject, state) &&
+         std::ranges::any_of(table.key,
+                             [&](std::size_t i) { return is_of_names(table.columns[i]); });
 }
 
 // Turns the server's text into a chunk's rows.
@@ -259,8 +270,7 @@ class SnapshotReader final : public TableReader, public SnapshotGate {
     if (!done && !is_locked && done.error().kind == ErrorKind::kTransient)
       return std::unexpected(done.error());
     if (!done && !how.is_apart) TRY(connection.query("ROLLBACK"));
-    // A label in the key that the read starts from has been renamed.
-    const bool is_respelt = state == kInvalidText && has_user_types(*table) && !how.has_condition;
+    const bool is_respelt = is_unknown_spelling(*table, state) && !how.has_condition;
     const bool is_current =
         !outcome.has_left && !is_respelt && TRY(is_still_defined(*connection_, *table));
     if (done && !how.is_apart) TRY(connection.query("ROLLBACK"));
@@ -287,7 +297,8 @@ class SnapshotReader final : public TableReader, public SnapshotGate {
     // Taken before the snapshot, this keeps out a TRUNCATE or a rewrite, whose rows it cannot see.
     // Every SELECT takes the same lock.
     TRY(connection.query(text("LOCK ONLY {} IN ACCESS SHARE MODE", quote_table(table.name))));
-    if (outcome.place || is_partitioned(table) || has_user_types(table)) {
+    if (outcome.place || is_partitioned(table) ||
+        std::ranges::any_of(table.columns, may_change_text)) {
       Catalog catalog = TRY(read_catalog_in_transaction(connection, server_.options.selection,
                                                         server_.publication(), oid_of(table)));
       auto found = catalog.tables.extract(oid_of(table));
@@ -320,8 +331,8 @@ class SnapshotReader final : public TableReader, public SnapshotGate {
                .count() == 0;
   }
 
-  // The stream must know of every partition and label that the sink may get rows with, as one may
-  // be gone before its next look. Returns whether this reader has not reported the like before.
+  // The stream must know of every partition, label and name that the sink may get rows with, as one
+  // may be gone before its next look. Returns whether this reader has not reported the like before.
   bool report(CatalogTable seen) {
     const bool is_news = seen.oid != reported_table_ || seen.evidence != reported_;
     reported_table_ = seen.oid;

@@ -50,6 +50,15 @@ bool add_unproven_stamps(const TypeStamps& seen, TypeStamps& types) {
   return types.size() > before;
 }
 
+// The same for the names of objects.
+bool add_read_names(const Evidence& seen, Evidence& known) {
+  const std::size_t before = known.read_names.size();
+  for (const NameMark& mark : seen.names) {
+    if (!known.names.contains(mark)) known.read_names.insert(mark);
+  }
+  return known.read_names.size() > before;
+}
+
 }  // namespace
 
 Result<TableFollower> TableFollower::restore(const Checkpoint& checkpoint,
@@ -148,6 +157,7 @@ Route TableFollower::route(const Relation& relation, const Catalog& look, Schema
     if (!now->heaps.at(relation.oid).was_born_here) heap.trust = Trust::kUnread;
     admit(oid, relation.oid, std::move(heap), change);
   }
+  if (is_partition && now != nullptr) note_past_listings(*now, relation.oid, change);
   judge(known, look);
   // These rows may be from a time when it was no partition. Those that count are read instead.
   if (is_partition && now != nullptr) {
@@ -166,7 +176,8 @@ Route TableFollower::route(const Relation& relation, const Catalog& look, Schema
   // of a schema that has been renamed.
   if (shape && now != nullptr && now->table->name == known.table->name)
     shape->name = known.table->name;
-  if (!shape || shape->attributes.empty() ||
+  // A column list makes it look as though columns had been dropped.
+  if (!shape || shape->attributes.empty() || (now != nullptr && now->is_narrowed) ||
       (now != nullptr && may_confuse_columns(*shape, *known.table, known.evidence, *now))) {
     suspend(oid, change);
   } else if (!has_shape(*known.table, *shape)) {
@@ -178,6 +189,8 @@ Route TableFollower::route(const Relation& relation, const Catalog& look, Schema
       !is_identified_by_key(relation, *known.table)) {
     suspend(oid, change);
   }
+  // Rows are judged by the look's names, which therefore must be those that the sink has.
+  if (now != nullptr && has_renamed_objects(known.evidence.names, *now)) suspend(oid, change);
   if (known.suspended) return {};
   Route route = make_route(relation, known.table);
   route.has_user_types = now != nullptr && !now->evidence.types.empty();
@@ -233,12 +246,19 @@ bool TableFollower::note_reading(const CatalogTable& seen, SchemaChange& change)
     admit(seen.oid, partition, std::move(heap), change);
     is_news = true;
   }
-  bool has_new_types = false;
+  bool has_new_types = add_read_names(seen.evidence, known.evidence);
   for (const auto& [column, stamps] : seen.evidence.types) {
     has_new_types |= add_unproven_stamps(stamps, known.evidence.types[column]);
   }
   if (has_new_types) save(seen.oid, &known, &known, change.state);
   return is_news || has_new_types;
+}
+
+void TableFollower::note_past_listings(const Catalog& look, SchemaChange& change) {
+  for (const auto& [oid, now] : look.tables) {
+    if (find(oid) == nullptr || !is_partitioned(*now.table)) continue;
+    for (const auto& [partition, heap] : now.heaps) note_past_listings(now, partition, change);
+  }
 }
 
 void TableFollower::note_truncated(Oid oid, const std::set<Oid>& partitions, SchemaChange& change) {
@@ -354,6 +374,7 @@ void TableFollower::reshape(const Relation& relation, const CatalogTable* now,
     const int number = number_of(column);
     if (number <= known.evidence.last_number) continue;
     evidence.last_number = number;
+    add_read_names(now->evidence, evidence);
     evidence.edits[number] = now->evidence.edits.at(number);
     if (const auto stamps = now->evidence.types.find(number); stamps != now->evidence.types.end()) {
       add_unproven_stamps(stamps->second, evidence.types[number]);
@@ -364,6 +385,21 @@ void TableFollower::reshape(const Relation& relation, const CatalogTable* now,
     evidence.edits = now->evidence.edits;
   }
   move_to(relation.oid, std::move(altered), std::move(alteration), change);
+}
+
+void TableFollower::note_past_listings(const CatalogTable& now, Oid partition,
+                                       SchemaChange& change) {
+  const auto current = now.evidence.heaps.find(partition);
+  if (current == now.evidence.heaps.end()) return;
+  const std::map<Oid, Heap>& heaps = tables_.at(now.oid).evidence.heaps;
+  const auto known = heaps.find(partition);
+  const bool is_new = known == heaps.end();
+  if (current->second.past_listings == (is_new ? PastListings() : known->second.past_listings))
+    return;
+  if (!is_new && known->second.trust != Trust::kFollowed) return;
+  Heap heap = is_new ? current->second : known->second;
+  heap.trust = is_new ? Trust::kUnread : Trust::kStale;
+  admit(now.oid, partition, std::move(heap), change);
 }
 
 void TableFollower::admit(Oid oid, Oid partition, Heap heap, SchemaChange& change) {

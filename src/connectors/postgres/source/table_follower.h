@@ -39,6 +39,9 @@ class TableFollower {
   void note_partition(Oid oid, Oid partition, Xid xid, const Catalog& look, SchemaChange& change);
   // A reader has copied rows while the table was so. Returns whether that was news.
   bool note_reading(const CatalogTable& seen, SchemaChange& change);
+  // A filter may have kept rows of some partitions out of the log. Unlike other evidence, what the
+  // look shows of that does not last, so it is saved at once.
+  void note_past_listings(const Catalog& look, SchemaChange& change);
   void note_truncated(Oid oid, const std::set<Oid>& partitions, SchemaChange& change);
   void suspend(Oid oid, SchemaChange& change);
   // The stream has reached a place at which the catalog was so.
@@ -56,6 +59,7 @@ class TableFollower {
 
   void judge(Known& known, const Catalog& look);
   void reshape(const Relation& relation, const CatalogTable* now, SchemaChange& change);
+  void note_past_listings(const CatalogTable& now, Oid partition, SchemaChange& change);
   void admit(Oid oid, Oid partition, Heap heap, SchemaChange& change);
   void adopt_table(const CatalogTable& now, SchemaChange& change);
   [[nodiscard]] bool is_taken(const TableName& name) const;

@@ -14,6 +14,13 @@ namespace {
 constexpr std::size_t kLocksPerPartition = 2;
 constexpr std::string_view kTakeLocksBack = "ROLLBACK TO partitions";
 
+// What must follow a literal that is compared with the column.
+std::string cast_for(const Column& column) {
+  if (is_amount(column)) return "::numeric::money";
+  // These types have only the operators of `oid`, which would take the name for a number.
+  return is_of_names(column) ? "::" + column.native_type : "";
+}
+
 Result<std::string> key_tuple(const Table& table, const std::string& key) {
   std::string tuple;
   std::string scratch;
@@ -25,9 +32,7 @@ Result<std::string> key_tuple(const Table& table, const std::string& key) {
     } else {
       append_literal(tuple, input_text(value, scratch));
     }
-    if (part < table.key.size() && is_amount(table.columns[table.key[part]])) {
-      tuple += "::numeric::money";
-    }
+    if (part < table.key.size()) tuple += cast_for(table.columns[table.key[part]]);
     ++part;
   }
   return tuple + ')';

@@ -1,5 +1,7 @@
 #include "connectors/postgres/source/wal_stream.h"
 
+#include <limits>
+
 #include "base/bytes.h"
 #include "base/large_bytes.h"
 #include "base/text.h"
@@ -51,7 +53,8 @@ class WalStream final : public ChangeStream {
 
   void acknowledge(const Position& position) override {
     const std::scoped_lock lock(wal_mutex_);
-    wal_->acknowledge(WalPosition::of(position).lsn());
+    committed_ = WalPosition::of(position).lsn();
+    release_log();
   }
 
   void interrupt() override {
@@ -161,7 +164,7 @@ class WalStream final : public ChangeStream {
     return deliver();
   }
 
-  // A row cannot be read again by a key whose label may have been renamed since.
+  // A row cannot be read again by a key whose label or name may have been renamed since.
   Status suspend_misspelt(SchemaChange& change) {
     std::uint64_t number = 0;
     for (Spool::Cursor rows = spool_.read({}); !rows.at_end();) {
@@ -174,7 +177,7 @@ class WalStream final : public ChangeStream {
       Arena arena;
       Change row;
       TRY(decode_row(message, *route.table, route.layout, arena, row));
-      if (route.has_new_spelling(row.after, /*in_identity=*/true))
+      if (route.has_new_spelling(row.after, /*in_identity=*/true) || route.may_misname(row.before))
         tables_.suspend(route.oid, change);
     }
     return {};
@@ -290,12 +293,32 @@ class WalStream final : public ChangeStream {
     next_read_ = {};
   }
 
+  // The server forgets a past listing once the slot has passed it. So the slot stays behind the
+  // last look whose findings the sink has committed.
+  void note_past_listings(const Catalog& look, Lsn looked_at) {
+    SchemaChange change;
+    tables_.note_past_listings(look, change);
+    const bool is_news = !change.state.empty();
+    if (is_news) announce(std::move(change), "listings:");
+    const std::scoped_lock lock(wal_mutex_);
+    if (is_news) listings_noted_at_ = position_;
+    looked_at_ = look.counts_past_listings ? looked_at : std::numeric_limits<Lsn>::max();
+    release_log();
+  }
+
+  void release_log() {
+    if (committed_ > listings_noted_at_) releasable_ = looked_at_;
+    wal_->acknowledge(std::min(committed_, releasable_));
+  }
+
   // It goes on while the stream is on its way to an earlier look, to keep the publication harmless.
   Status read_catalog_if_due() {
     const Clock::time_point began = Clock::now();
     if (began < next_read_) return {};
+    const Reply log_end = TRY(queries_->query("SELECT pg_current_wal_lsn()"));
     const CatalogWatch::StatePtr state =
         TRY(watch_.look_at_all(tables_, stream_start_, /*to_adopt=*/!pending_));
+    note_past_listings(state->catalog, parse_lsn(log_end.row()[0]).value_or(0));
     new_stream_from_ = state->new_stream_from;
     is_waiting_ = std::ranges::any_of(state->waiting,
                                       [](const auto& wait) { return wait.second.remedy.empty(); });
@@ -315,6 +338,11 @@ class WalStream final : public ChangeStream {
   const std::unique_ptr<Connection> queries_;
   std::mutex wal_mutex_;  // Other threads must hold it to use `wal_`, and this one to replace it.
   std::unique_ptr<WalConnection> wal_;
+  // These four are under `wal_mutex_` too.
+  Lsn committed_ = 0;
+  Lsn releasable_ = 0;
+  Lsn looked_at_ = 0;
+  Lsn listings_noted_at_ = 0;
   TableFollower tables_;
   CatalogWatch watch_;
   Router router_;
