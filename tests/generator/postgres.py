@@ -76,6 +76,7 @@ class PostgresWorkload:
         self.tables = []
         self.labels = ["sad", "ok", "glad"]
         self.attributes = ["street", "town"]
+        self.thing = "thing"  # The name of a view and of a schema, which values refer to.
         self.unfinished = []  # Statements that must run before both ends can be equal.
         self.succeeded = Counter()
         self.refused = Counter()
@@ -85,6 +86,7 @@ class PostgresWorkload:
         self.run(f"CREATE TYPE mood AS ENUM ({', '.join(map(quote, self.labels))})")
         self.run("CREATE TYPE place AS (feel mood, street text, town text)")
         self.run(f"{DOMAINS}; CREATE DOMAIN feeling AS mood")
+        self.run("CREATE VIEW thing AS SELECT; CREATE SCHEMA thing")
         if self.publication != "own":
             self._as_superuser(f"CREATE PUBLICATION given {PUBLICATIONS[self.publication]}")
         self.run(FAMILY)
@@ -270,7 +272,7 @@ class PostgresWorkload:
 
     def alter_types(self, _):
         chance = self.chance
-        kind = chance.choice(["add", "add", "rename", "swap", "gain", "lose"])
+        kind = chance.choice(["add", "add", "rename", "swap", "gain", "lose", "object"])
         new, (one, other) = self._name("v"), chance.sample(self.labels, 2)
         rename = "ALTER TYPE mood RENAME VALUE '{}' TO '{}'".format
         if kind == "add":
@@ -282,6 +284,11 @@ class PostgresWorkload:
             self.labels[self.labels.index(one)] = new
         elif kind == "swap":
             self.run("; ".join([rename(one, new), rename(other, one), rename(new, other)]))
+        elif kind == "object":
+            self.run(
+                "; ".join(f"ALTER {k} {self.thing} RENAME TO {new}" for k in ("VIEW", "SCHEMA"))
+            )
+            self.thing = new
         elif kind == "gain":
             self.run(f"ALTER TYPE place ADD ATTRIBUTE {new} text")
             self.attributes.append(new)
@@ -296,7 +303,7 @@ class PostgresWorkload:
         if name is None:
             (self._create_partition if chance.random() < 0.7 else self._attach_new)(table, number)
             return
-        kind = chance.choice(["drop", "drop", "edit", "truncate", "unlogged", "write"])
+        kind = chance.choice(["drop", "drop", "edit", "truncate", "unlogged", "filter", "write"])
         if kind == "drop" and len(table.partitions) > 1:
             if chance.random() < 0.3:
                 self.run(f"ALTER TABLE {table.name} DETACH PARTITION {name}")
@@ -313,6 +320,8 @@ class PostgresWorkload:
             self._run_together_or_apart(f"TRUNCATE {name}", self._insert(table))
         elif kind == "unlogged" and (table.key or self.publication != "own"):
             self._write_unlogged(table, chance.choice(table.heaps[name]))
+        elif kind == "filter" and self.publication == "own":
+            self._write_filtered(self._insert(table, numbers=[number]), table.heaps[name][0])
         self.write(table)
 
     def maintain(self, table):
@@ -416,6 +425,15 @@ class PostgresWorkload:
             f"ALTER TABLE {heap} SET LOGGED",
         )
 
+    def _write_filtered(self, write, heap):
+        """Does nothing if the pipeline has no publication yet, or lists the partition itself."""
+        for (name,) in self.connection.execute("SELECT pubname FROM pg_publication").fetchall():
+            self.run(
+                f"DO $do$ BEGIN ALTER PUBLICATION {name} ADD TABLE {heap} WHERE (false); {write}; "
+                f"ALTER PUBLICATION {name} DROP TABLE {heap}; "
+                "EXCEPTION WHEN duplicate_object OR undefined_object THEN END $do$"
+            )
+
     def _drop_key_for_a_while(self, table):
         constraint = self.connection.execute(
             f"SELECT conname FROM pg_constraint WHERE conrelid = '{table.name}'::regclass"
@@ -473,6 +491,7 @@ class PostgresWorkload:
         place = f"({','.join([label, *self.attributes])})"
         changing = {"mood": label, "feeling": label, "place": place}
         changing |= {"mood[]": f"{{{label},NULL}}", "place[]": f'{{"{place}"}}'}
+        changing |= {"regclass": self.thing, "regnamespace[]": f"{{{self.thing},public}}"}
         if kind in changing:
             return quote(changing[kind])
         rare = RARE_VALUES.get(kind, []) if self.rare_values else []

@@ -50,9 +50,13 @@ TYPES = {
     "tsquery": ["a & !b"],
     "oid": ["0", "4294967295"],
     "pg_lsn": ["16/B374D848"],
+    "xid": ["3", "4294967295"],
+    "cid": ["0", "7"],
+    "refcursor": ["a", "<unnamed portal 1>"],
     "xid8": ["1", "18446744073709551615"],
     "tid": ["(1,2)"],
     "pg_snapshot": ["10:20:10,14"],
+    "txid_snapshot": ["10:20:"],
     "int4range": ["empty", "[1,5)", "(,)"],
     "int8range": ["[1,5000000000)"],
     "numrange": ["[1.0,2.50]"],
@@ -60,6 +64,10 @@ TYPES = {
     "tsrange": ["[2026-01-01 10:00,2026-01-02)"],
     "tstzrange": ["[2026-01-01 10:00+08,)"],
     "int4multirange": ["{}", "{[1,2),[5,9)}"],
+    "int8multirange": ["{[1,5000000000)}"],
+    "nummultirange": ["{[1.0,2.50],(3,)}"],
+    "datemultirange": ["{[2026-01-01,infinity)}"],
+    "tsmultirange": ["{[2026-01-01 10:00,2026-01-02)}"],
     "tstzmultirange": ["{[2026-01-01 10:00+08,)}"],
     "integer[]": _ARRAYS,
     "text[]": [*_ARRAYS, '{"a b","\\"",""}'],
@@ -78,8 +86,8 @@ RARE_VALUES = {
     "timestamptz": ["infinity", "0044-03-15 12:00+00 BC"],
 }
 DOMAINS = "CREATE DOMAIN price AS numeric(8, 2); CREATE DOMAIN label AS varchar(5)"
-# Their values follow the definitions that the workload gives these types.
-CHANGING_TYPES = ["mood", "mood[]", "feeling", "place", "place[]"]
+# Their values follow the definitions that the workload gives these types, or its objects' names.
+CHANGING_TYPES = ["mood", "mood[]", "feeling", "place", "place[]", "regclass", "regnamespace[]"]
 KEY_TYPES = ["bigint", "varchar(8)", "uuid", "date", "boolean", "bytea", "timestamptz", "mood"]
 # Too random to be compressed, and so stored outside its row.
 LARGE_TEXT = "(SELECT string_agg(md5(n || '{}'), '') FROM generate_series(1, 150) n)"
