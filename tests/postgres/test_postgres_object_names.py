@@ -83,7 +83,8 @@ def test_routine_work_has_nothing_read_again(pg, sqlite_sink):
     pg.script(
         """CREATE VIEW n AS SELECT; CREATE TEMP TABLE brief (); GRANT SELECT ON plain, a TO PUBLIC;
         VACUUM FULL plain; TRUNCATE plain; ANALYZE; REINDEX TABLE plain; DELETE FROM t;
-        INSERT INTO t VALUES ('s.b', ARRAY[('n, "(', '[0:1]={s.b,NULL}')::pair, NULL]), ('-', '{}')"""
+        INSERT INTO t VALUES ('s.b', ARRAY[('n, "(', '[0:1]={s.b,NULL}')::pair, NULL]);
+        INSERT INTO t VALUES ('-', '{}')"""
     )
     assert "copy finished" not in pipeline.catch_up().log
     assert_replicated(pg, sqlite_sink)
