@@ -13,6 +13,7 @@ class RangeDeletes {
   virtual ~RangeDeletes() = default;
 
   // Whether the target orders the values of this integer or date column as the source does.
+  // For text, whether it tells them apart as the source does.
   virtual Result<bool> keeps_order(const Table& table, std::size_t column) = 0;
 
   // Adds a kDeleteWhere to the open transaction, as `SinkWriter::write` would, but only for the

@@ -29,7 +29,7 @@ bool may_contain(std::span<const KeyRegion> regions, const std::string& key);
 //
 // In a table with no key they can only be replaced as a whole. So there `where` and `regions` take
 // in exactly the same rows, or both are empty if that cannot be done. Each bound is then on an
-// integer, or is closed on both sides by dates in ordinary years.
+// integer, is by dates in ordinary years, or is a single text.
 struct StaleRows {
   std::string where;               // In the source's SQL: the rows to read again. Empty if none.
   std::vector<KeyRegion> regions;  // Where the sink may hold rows that the source does not.

@@ -93,14 +93,28 @@ BOUNDS = {
         ["", "Z", "é"],
     ),
     "number list with no key": (large_beside("int", "IN (1, 9)", 5), [1, 9, 10]),
+    "text list with no key": (
+        large_beside("text", "IN ('de', 'it''s', '')", "fr"),
+        ["de", "it''s", "", "DE", "de ", "dé"],
+    ),
+    "earliest dates with no key": (
+        large_beside("timestamp", "FROM (MINVALUE) TO ('2026-01-01')", "2026-01-01 00:00:00.1"),
+        ["2025-12-31", "2026-01-01", "-infinity", "infinity", "3000-01-01 BC", "10000-01-01"],
+    ),
+    "latest dates with no key": (
+        large_beside("timestamp", "FROM ('2026-01-01') TO (MAXVALUE)", "2025-01-01 00:00:00.1"),
+        ["2025-12-31", "2026-01-01", "-infinity", "infinity", "3000-01-01 BC", "10000-01-01"],
+    ),
 }
 
 
 @pytest.mark.parametrize("bounds", BOUNDS)
-@pytest.mark.parametrize("kind", ["postgres", "sqlite"])
+@pytest.mark.parametrize("kind", ["postgres", "mysql", "sqlite"])
 def test_a_dropped_partitions_bounds_spare_the_others(request, pg, bounds, kind):
     sink = request.getfixturevalue(f"{kind}_sink")
     tables, values = BOUNDS[bounds]
+    if kind == "mysql" and "dates" in bounds:
+        values = values[:2]  # It cannot hold the others.
     rows = ", ".join(f"(0, '{value}')" for value in values)
     pg.execute(f"{tables}; INSERT INTO t VALUES {rows}")
     pipeline = Pipeline(pg.address + FULL, sink)
@@ -110,6 +124,20 @@ def test_a_dropped_partitions_bounds_spare_the_others(request, pg, bounds, kind)
     pipeline.catch_up()
     assert rows_read(pg, "large") - before <= 100
     assert_replicated(pg, sink)
+
+
+def test_a_target_that_ignores_case_loses_only_the_dropped_rows(pg, postgres_sink):
+    postgres_sink.execute(
+        """CREATE COLLATION loose
+          (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+        CREATE TABLE t (id int, k text COLLATE loose)"""
+    )
+    pg.execute(large_beside("text", "IN ('FR')", "fr") + "; INSERT INTO t VALUES (0, 'FR')")
+    pipeline = Pipeline(pg.address + FULL, postgres_sink)
+    pipeline.catch_up()
+    pg.execute("DROP TABLE small")
+    pipeline.catch_up()
+    assert_replicated(pg, postgres_sink)
 
 
 NUMBERS = """

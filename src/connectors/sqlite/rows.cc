@@ -46,14 +46,17 @@ struct Draft {
     }
   }
 
-  // A column may hold integers as text. The text of a date is in order only in ordinary years, and
-  // no other date lies between two of those.
+  // A column may hold integers as text. The text of a date is in order only in ordinary years, so
+  // each other date stands for a text that comes before or after all of those.
   void add_limit(const Table& table, const sql::Limit& limit) {
     const std::string name = quote_name(table.columns[limit.column].name);
-    text += has_date(table.columns[limit.column])
-                ? tailrace::text(
-                      " AND {0} GLOB '[0-9][0-9][0-9][0-9]-*[^C]' AND {0} COLLATE BINARY", name)
-                : tailrace::text(" AND CAST({} AS INTEGER)", name);
+    text +=
+        has_date(table.columns[limit.column])
+            ? tailrace::text(
+                  " AND CASE WHEN {0} GLOB '*C' OR {0} GLOB '-*' THEN '' WHEN {0} GLOB "
+                  "'[0-9][0-9][0-9][0-9]-*' THEN {0} WHEN {0} NOT NULL THEN 'A' END COLLATE BINARY",
+                  name)
+            : tailrace::text(" AND CAST({} AS INTEGER)", name);
     text += tailrace::text(" {} ?", limit.comparison);
     parameters.push_back(limit.value);
   }

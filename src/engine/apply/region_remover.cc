@@ -14,13 +14,6 @@ Result<bool> RegionRemover::can_remove(const Table& source, std::span<const KeyR
 Status RegionRemover::remove(const TablePtr& source, std::span<const KeyRegion> regions) {
   const auto batch = std::make_shared<Batch>();
   batch->tables.push_back(source);
-  // In a merged target, this matches only the rows that came from this table.
-  std::vector<Change> own_rows;
-  TRY(shaper_.shape({.operation = Operation::kDeleteWhere,
-                     .tolerant = true,
-                     .table = source.get(),
-                     .before = batch->arena.make<Value>(source->columns.size())},
-                    batch->arena, own_rows));
   committer_.begin_step();
   for (const KeyRegion& region : regions) {
     const std::optional<KeyRegion> bounds = TRY(translate(*source, region));
@@ -28,6 +21,18 @@ Status RegionRemover::remove(const TablePtr& source, std::span<const KeyRegion> 
       return fail(ErrorKind::kTransient,
                   text("the target of {} was altered during a repair", source->name.display()));
     }
+    auto* equal = batch->arena.make<Value>(source->columns.size());
+    for (const KeyBounds& each : region) {
+      if (source->columns[each.part].type != Type::kText) continue;
+      equal[each.part] = Value::of_text(batch->arena.copy(each.low.get().bytes()));
+    }
+    // In a merged target, this matches only the rows that came from this table.
+    std::vector<Change> own_rows;
+    TRY(shaper_.shape({.operation = Operation::kDeleteWhere,
+                       .tolerant = true,
+                       .table = source.get(),
+                       .before = equal},
+                      batch->arena, own_rows));
     for (const Change& change : own_rows) {
       TRY(committer_.delete_within(batch, change, *bounds));
     }
@@ -48,6 +53,10 @@ Result<std::optional<KeyRegion>> RegionRemover::translate(const Table& source, K
     if (!is_alike || !TRY(committer_.can_bound(*target, *column))) return std::nullopt;
     bounds.part = *column;
   }
+  // Text is bounded to one value, which the change itself names.
+  std::erase_if(region, [&](const KeyBounds& bounds) {
+    return target->columns[bounds.part].type == Type::kText;
+  });
   return region;
 }
 

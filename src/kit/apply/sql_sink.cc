@@ -149,6 +149,10 @@ Status SqlSink::delete_within(const BatchPtr& owner, const Change& change,
 }
 
 bool SqlSink::can_bound(const Column& source, const Column& target) const {
+  if (source.type == Type::kText) {
+    return target.type == Type::kText &&
+           (target.collation.empty() || target.collation.ends_with("_bin"));
+  }
   return has_date(source) ? has_date(target) : target.type == Type::kInteger && !is_boolean(target);
 }
 

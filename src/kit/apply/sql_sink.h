@@ -51,7 +51,7 @@ class SqlSink : public Sink, SinkWriter, SinkReader, OwnColumns, RangeDeletes {
     return std::nullopt;
   }
   // Whether a step's `region` can bound the target's column. By default that takes an integer for
-  // an integer, and a date for a date.
+  // an integer, a date for a date, and for text, a collation that takes no two texts for equal.
   [[nodiscard]] virtual bool can_bound(const Column& source, const Column& target) const;
 
  private:

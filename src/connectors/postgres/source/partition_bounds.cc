@@ -118,13 +118,18 @@ std::vector<Limits> as_ranges(const Column& column, const Limits& limits, std::s
 bool is_exact(const Column& column, const KeyBounds& bounds, const Limits& range) {
   const Value low = bounds.low.get();
   const Value high = bounds.high.get();
-  if (has_date(column)) {
-    return low.has_bytes() && has_ordinary_year(low.bytes()) && high.has_bytes() &&
-           has_ordinary_year(high.bytes());
-  }
   // With no bound at all, the target would also take NULL.
-  return column.type == Type::kInteger && !is_boolean(column) && (range.low || range.high) &&
-         low.is_absent() == !range.low && high.is_absent() == !range.high;
+  if (!range.low && !range.high) return false;
+  if (low.is_absent() == range.low.has_value() || high.is_absent() == range.high.has_value()) {
+    return false;
+  }
+  if (has_date(column)) {
+    return (low.is_absent() || has_ordinary_year(low.bytes())) &&
+           (high.is_absent() || has_ordinary_year(high.bytes()));
+  }
+  if (column.type != Type::kText) return column.type == Type::kInteger && !is_boolean(column);
+  // A target's order of text may be any, but one value is the same everywhere.
+  return column.native_type != "uuid" && range.low == range.high && range.includes_high;
 }
 
 KeyBounds bounds_of(const Column& column, std::size_t part, const Limits& range) {
