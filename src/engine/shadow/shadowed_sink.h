@@ -74,6 +74,12 @@ class ShadowedSink final : public Sink, SinkWriter, SinkReader, OwnColumns, Rang
   Result<Displacement> displacement(const Table& table) override {
     return named(own_columns_->displacement(shadows_.stand_in(table)));
   }
+  Result<BatchPtr> find_colliding(const Table& table, std::span<const UniqueColumn> index,
+                                  std::span<const Value* const> predicates,
+                                  std::span<const std::size_t> columns) override {
+    return named(
+        own_columns_->find_colliding(shadows_.stand_in(table), index, predicates, columns));
+  }
 
   Result<bool> keeps_order(const Table& table, std::size_t column) override {
     return named(writer_->range_deletes()->keeps_order(shadows_.stand_in(table), column));
