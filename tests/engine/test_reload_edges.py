@@ -185,10 +185,10 @@ def test_sqlite_reloads_a_table_whose_check_names_it(source, sqlite_sink):
     sqlite_sink.script(
         "CREATE TABLE t (id INTEGER PRIMARY KEY, v INTEGER, name TEXT, CHECK (t.id > 0))"
     )
-    pipeline = copied(source, sqlite_sink)
-    source.execute(RETYPE)
-    pipeline.catch_up()
-    assert_reloaded(source, sqlite_sink)
+    pipeline = copied(source, sqlite_sink, *RELOAD)
+    pipeline.catch_up("--filter", "t=v > 2")
+    assert sqlite_sink.execute("SELECT id FROM t") == [(3,)]
+    assert "CHECK" in sqlite_sink.value("SELECT sql FROM sqlite_schema WHERE name = 't'")
 
 
 @pytest.mark.parametrize("target", ["mysql", "postgres", "sqlite"], indirect=True)

@@ -240,11 +240,10 @@ Status SchemaApplier::copy_rerouted(std::span<const TableName> names) {
     }
     selected.steps.push_back(*track({.kind = Kind::kCreate, .after = table, .reload = true}));
   }
-  return names.empty() ? Status() : alter_target(selected, nullptr);
+  return alter_for_rules(selected);
 }
 
 Status SchemaApplier::reload_reshaped(std::span<const TableName> names) {
-  if (names.empty()) return {};
   SchemaChange selected;
   for (const TableName& name : names) {
     const TrackedTable* tracked = reconciler_.find(name);
@@ -254,6 +253,12 @@ Status SchemaApplier::reload_reshaped(std::span<const TableName> names) {
     selected.steps.push_back(
         {.kind = Kind::kAlter, .before = table, .after = table, .reload = true});
   }
+  return alter_for_rules(selected);
+}
+
+// With an origin, so that a sink of messages reports the truncations.
+Status SchemaApplier::alter_for_rules(const SchemaChange& selected) {
+  if (selected.steps.empty()) return {};
   const std::string id = text("rules:{}", committer_.next_read_number());
   const Origin origin{.id = id, .time = wall_micros()};
   return alter_target(selected, &origin);

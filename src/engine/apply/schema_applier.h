@@ -60,6 +60,7 @@ class SchemaApplier {
   // For --on-rule-change reload. These take the tables of `Outdated`'s members of those names.
   Status copy_rerouted(std::span<const TableName> names);
   Status reload_reshaped(std::span<const TableName> names);
+  Status alter_for_rules(const SchemaChange& selected);
   // Whether --strategy full may empty the table's target. If not, it is repaired in place.
   Result<bool> may_empty(const TrackedTable& tracked, const Recovery& recovery);
   Status mark_for_recovery(const Recovery& recovery, SchemaChange& selected);
