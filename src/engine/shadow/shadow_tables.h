@@ -26,6 +26,7 @@ class ShadowTables {
   }
   // The table's shadow, or the table itself if it has none.
   const Table& stand_in(const Table& target);
+  const Table& stand_in(Table&& target) = delete;
   // The target that has a shadow of this name, if any.
   [[nodiscard]] std::optional<TableName> target_of(const TableName& shadow) const;
 
