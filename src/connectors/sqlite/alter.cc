@@ -8,10 +8,7 @@
 #include "connectors/sqlite/rebuilt_table.h"
 #include "connectors/sqlite/target_catalog.h"
 #include "connectors/sqlite/types.h"
-#include "kit/apply/definition_text.h"
-#include "kit/apply/messages.h"
 #include "kit/apply/own_columns.h"
-#include "model/shadow.h"
 
 namespace tailrace::sqlite {
 namespace {
@@ -271,76 +268,6 @@ Status empty_table(Database& database, const TableChange& step) {
   return {};
 }
 
-// What follows the name in the table's CREATE TABLE. Empty if it is no ordinary table.
-Result<std::string> read_definition(Database& database, const Table& table) {
-  const auto rows = TRY(database.query(
-      "SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE AND sql LIKE "
-      "'CREATE TABLE%'",
-      {Value::of_text(table.name.table)}));
-  if (rows.empty()) return "";
-  const sql::Tokens tokens = sql::split_tokens(rows[0][0], sql::Syntax::kSqlite);
-  const auto columns =
-      std::ranges::find(tokens, '(', [](std::string_view token) { return token[0]; });
-  return columns == tokens.end() ? "" : std::string(sql::text_of_tokens({columns, tokens.end()}));
-}
-
-Status drop_table(Database& database, const Table& table) {
-  TRY(database.run("DROP TABLE IF EXISTS " + quote_name(table.name.table)));
-  return {};
-}
-
-Status make_shadow(Database& database, const TableChange& step) {
-  const Table& shadow = *step.shadow;
-  TRY(drop_table(database, shadow));
-  const std::string definition = TRY(read_definition(database, *step.before));
-  const auto made =
-      database.run(text("CREATE TABLE {} {}", quote_name(shadow.name.table), definition));
-  if (!made && made.error().kind != ErrorKind::kRejected) return std::unexpected(made.error());
-  const auto like = TRY(read_table(database, shadow.name.table));
-  if (like && sql::find_misfits(shadow, *like, Dialect()).empty()) {
-    return match_indexes(database, shadow, {});
-  }
-  // The user's definition names the table, or leaves the key to an index.
-  TRY(drop_table(database, shadow));
-  return create_table(database, shadow);
-}
-
-// Empty if nothing is lost when the shadow takes the table's place. Views and foreign keys go by
-// the name.
-Result<std::string> reason_to_copy(Database& database, const TableChange& swap) {
-  for (const Database::TextRow& object : TRY(database.query(
-           "SELECT type, name FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE AND type <> "
-           "'table' AND sql IS NOT NULL",
-           {Value::of_text(swap.after->name.table)}))) {
-    if (!object[1].starts_with(kIndexPrefix)) return text("it has the {} {}", object[0], object[1]);
-  }
-  const std::string definition = TRY(read_definition(database, *swap.after));
-  return definition == TRY(read_definition(database, *swap.shadow)) ? ""
-                                                                    : "its definition has changed";
-}
-
-Status swap_shadow(Database& database, const TableChange& swap) {
-  const std::string& name = swap.after->name.table;
-  // Views and triggers follow the columns that this renames.
-  for (const TableChange& step : emptying_steps(swap)) TRY(alter_table(database, step));
-  const std::string reason = TRY(reason_to_copy(database, swap));
-  if (reason.empty()) {
-    TRY(drop_table(database, *swap.after));
-    return give_name(database, swap.shadow->name.table, name);
-  }
-  sql::tell_of_copy_from_shadow(swap.after->name, reason);
-  const auto existing = TRY(read_table(database, name));
-  const sql::LayoutPtr layout = TRY(sql::make_layout(swap.after, &*existing, Dialect()));
-  std::vector<std::string> names;
-  for (std::size_t i = 0; i < layout->places.size(); ++i) {
-    if (layout->writes(i)) names.push_back(quote_name(swap.after->columns[i].name));
-  }
-  // The table's own clauses may say to ignore a conflict.
-  TRY(database.run(text("INSERT OR ABORT INTO {0} ({1}) SELECT {1} FROM {2}", quote_name(name),
-                        join(names, ", "), quote_name(swap.shadow->name.table))));
-  return drop_table(database, *swap.shadow);
-}
-
 // Whether the table has such a column, with more in it than NULL and a constant default.
 Result<bool> holds_values(Database& database, const std::string& table, const std::string& column) {
   const auto defaults = TRY(database.query(
@@ -378,22 +305,27 @@ Result<std::optional<std::string>> find_own_values(Database& database, const Tab
   return std::nullopt;
 }
 
+bool is_our_index(std::string_view name) {
+  return name.starts_with(kIndexPrefix);
+}
+
+Status add_indexes(Database& database, const Table& table) {
+  return match_indexes(database, table, {});
+}
+
 Status alter_table(Database& database, const TableChange& step) {
   switch (step.kind) {
     case TableChange::Kind::kCreate:
       return create_table(database, *step.after);
     case TableChange::Kind::kDrop:
-      return drop_table(database, *step.before);
+      TRY(database.run("DROP TABLE IF EXISTS " + quote_name(step.before->name.table)));
+      return {};
     case TableChange::Kind::kTruncate:
       return empty_table(database, step);
     case TableChange::Kind::kRename:
       return rename_table(database, step.before->name.table, step.after->name.table);
     case TableChange::Kind::kAlter:
       return Alteration(database, step).run();
-    case TableChange::Kind::kMakeShadow:
-      return make_shadow(database, step);
-    case TableChange::Kind::kSwapShadow:
-      return swap_shadow(database, step);
     default:
       return {};
   }

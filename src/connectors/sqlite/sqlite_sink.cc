@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "connectors/sqlite/alter.h"
 #include "connectors/sqlite/rows.h"
+#include "connectors/sqlite/shadows.h"
 #include "connectors/sqlite/store.h"
 #include "connectors/sqlite/target_catalog.h"
 #include "connectors/sqlite/target_directory.h"
@@ -168,7 +169,10 @@ class SqliteSink final : public sql::SqlSink {
   Status begin() { return store_.begin(*database_); }
 
   Status take_step(const TableChange& step) {
-    Status done = alter_table(*database_, step);
+    auto* take = alter_table;
+    if (step.kind == TableChange::Kind::kMakeShadow) take = make_shadow;
+    if (step.kind == TableChange::Kind::kSwapShadow) take = swap_shadow;
+    Status done = take(*database_, step);
     if (done || done.error().kind != ErrorKind::kRejected) return done;
     const Table& table = step.before ? *step.before : *step.after;
     return fail(ErrorKind::kFatal,

@@ -13,6 +13,7 @@
 #include "connectors/paimon/sink/setting_names.h"
 #include "connectors/paimon/sink/table_design.h"
 #include "connectors/paimon/sink/target_directory.h"
+#include "connectors/paimon/sink/task_plan.h"
 #include "connectors/paimon/sink/tasks.h"
 #include "connectors/paimon/sink/types.h"
 #include "kit/columnar/parquet_library.h"
