@@ -53,7 +53,11 @@ std::optional<TableWork> work_of(const Stored& stored, const TableState& held) {
 }
 
 // While a table is reloaded, its readers see its old rows, and then at once nearly all the new.
-void check_reloads(const World& world, const Stored& next, bool has_moved) {
+void check_reloads(const World& world, const Stored& next, std::size_t position) {
+  const bool has_moved = position != position_of(world.target);
+  // A table that is renamed into the selection is a new one, even if it takes an old one's name.
+  const auto& ddl = world.log[position].schema_change;
+  const bool renames = ddl && ddl->steps.front().kind == TableChange::Kind::kRename;
   for (const auto& [name, held] : next.tables.all()) {
     const TableState* was = world.target.tables.find(name);
     const auto now = work_of(next, *held);
@@ -68,7 +72,8 @@ void check_reloads(const World& world, const Stored& next, bool has_moved) {
     const bool is_known = std::ranges::any_of(world.target.tables.all(), [&](const auto& other) {
       return !is_shadow(other.first) && other.second->rows == held->rows;
     });
-    if (now->phase != TablePhase::kReloading || is_known) continue;
+    const bool begins = now->phase == TablePhase::kReloading && before->phase != now->phase;
+    if (is_known || !(now->in_shadow || (begins && !renames))) continue;
     broken(kWholeTransactions, text("readers saw {} change while it was reloaded", name));
   }
 }
@@ -121,7 +126,7 @@ void check_commit(const World& world, const Stored& next) {
     ++world.census.gaps;
   }
   check_parked(world, next);
-  check_reloads(world, next, *position != before);
+  check_reloads(world, next, *position);
   check_tables(world.log[*position].tables, next, *position);
 }
 
