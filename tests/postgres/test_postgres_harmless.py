@@ -8,7 +8,7 @@ import subprocess
 import psycopg
 import pytest
 
-from harness import STOPPED, Pipeline, wait_for
+from harness import STOPPED, Pipeline, free_port, wait_for
 from harness.postgres import PostgresServer, postgres_tool
 from harness.process import spawn
 from harness.program import PROGRAM
@@ -197,6 +197,14 @@ def test_pipelines_with_positions_of_their_own_have_slots_of_their_own(pg):
     pg.execute("INSERT INTO t VALUES (2, 2)")
     west.catch_up()
     assert [message["after"]["id"] for message in east.catch_up().messages] == [2]
+    assert len(slots(pg)) == 2
+
+
+def test_two_servers_of_one_canal_destination_have_slots_of_their_own(pg):
+    pg.execute("CREATE TABLE t (id int PRIMARY KEY)")
+    for _ in range(2):
+        server = Pipeline(pg.address, f"canal://127.0.0.1:{free_port()}/example").start()
+        server.wait_for_log("starting 1 tables")
     assert len(slots(pg)) == 2
 
 
